@@ -1,0 +1,1 @@
+//! The Workspace and Plan kinds.

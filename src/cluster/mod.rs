@@ -1,0 +1,1 @@
+//! State, locks and blobs in Kubernetes objects.

@@ -1,0 +1,1 @@
+//! Reconcilers that turn Workspaces into Plans and Jobs.

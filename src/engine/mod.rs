@@ -1,0 +1,1 @@
+//! The graph, and the walk that validates, plans and applies.

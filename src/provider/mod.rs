@@ -1,0 +1,1 @@
+//! Schemas, the `Provider` trait, and plugin processes.

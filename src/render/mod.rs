@@ -1,0 +1,1 @@
+//! Plans and states as text and JSON.

@@ -1,0 +1,1 @@
+//! State v4 and the `Store` trait.
