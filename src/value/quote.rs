@@ -19,3 +19,28 @@ pub fn quote(text: &str) -> String {
     quoted.push('"');
     quoted
 }
+
+/// `text` as Go's `strconv.Quote` writes it, which OpenTofu's console and set order rest on.
+pub fn go_quote(text: &str) -> String {
+    let mut quoted = String::with_capacity(text.len() + 2);
+    quoted.push('"');
+    for character in text.chars() {
+        let code = u32::from(character);
+        match character {
+            '"' | '\\' => quoted.extend(['\\', character]),
+            ' '..='~' => quoted.push(character),
+            '\x07'..='\r' => quoted.extend(['\\', ['a', 'b', 't', 'n', 'v', 'f', 'r'][code as usize - 7]]),
+            '\0'..='\x7f' => quoted.push_str(&format!("\\x{code:02x}")),
+            _ if is_printable(character) => quoted.push(character),
+            '\0'..='\u{ffff}' => quoted.push_str(&format!("\\u{code:04x}")),
+            _ => quoted.push_str(&format!("\\U{code:08x}")),
+        }
+    }
+    quoted.push('"');
+    quoted
+}
+
+fn is_printable(character: char) -> bool {
+    // After a letter, since a combining mark is escaped only at the start.
+    String::from_iter(['a', character]).escape_debug().count() == 2
+}

@@ -1,0 +1,163 @@
+//! Finding copies of secrets that have lost their marks.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use aho_corasick::AhoCorasick;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+use rustc_hash::FxHashSet;
+
+use super::json::write_string;
+use super::{Kind, Marks, Str, Value, go_quote, quote};
+
+const PLACEHOLDER: &str = "(sensitive value)";
+
+/// A shorter secret occurs inside other text by chance, so it counts only as a whole string or a whole word.
+const MIN_EMBEDDED_LENGTH: usize = 4;
+
+/// The lines of a secret are hidden one by one too, from this length, as output often arrives a line at a time.
+const MIN_LINE_LENGTH: usize = 8;
+
+#[derive(Clone, Default)]
+pub struct Redactor {
+    secrets: Patterns,
+    /// The secrets as they can appear in a message.
+    spellings: Patterns,
+}
+
+impl Redactor {
+    /// Remembers every string under a mark.
+    pub fn add(&mut self, value: &Value) {
+        self.add_under(value, false);
+    }
+
+    fn add_under(&mut self, value: &Value, hidden: bool) {
+        let hidden = hidden || !value.marks().is_empty();
+        match value.as_shared_str() {
+            Some(secret) if hidden => self.remember(secret),
+            _ if hidden || !value.deep_marks().is_empty() => {
+                value.members().for_each(|member| self.add_under(member, hidden));
+            }
+            _ => {}
+        }
+    }
+
+    fn remember(&mut self, secret: &Str) {
+        if secret.trim().is_empty() || !self.secrets.insert(secret.clone()) {
+            return;
+        }
+        let mut json = String::new();
+        write_string(&mut json, secret);
+        for quoted in [quote(secret), go_quote(secret), format!("{secret:?}"), json] {
+            self.spellings.insert(quoted[1..quoted.len() - 1].into());
+        }
+        self.spellings.insert(secret.clone());
+        self.spellings.insert(STANDARD_NO_PAD.encode(secret.as_bytes()).into());
+        for line in secret.lines().map(str::trim).filter(|line| line.len() >= MIN_LINE_LENGTH) {
+            self.spellings.insert(line.into());
+        }
+    }
+
+    /// Marks as sensitive each string that holds a secret, and each map with a key that does.
+    pub fn mark(&self, value: &Value) -> Value {
+        match value.kind() {
+            _ if !self.exposes(value) => value.clone(),
+            Kind::String(_) => value.clone().marked(Marks::SENSITIVE),
+            _ if self.has_secret_key(value) => value.clone().marked(Marks::SENSITIVE),
+            _ => value.refill(|member| self.mark(member)),
+        }
+    }
+
+    fn exposes(&self, value: &Value) -> bool {
+        match value.as_str() {
+            _ if self.secrets.all.is_empty() || value.marks().contains(Marks::SENSITIVE) => false,
+            Some(text) => self.holds_secret(text),
+            None => self.has_secret_key(value) || value.members().any(|member| self.exposes(member)),
+        }
+    }
+
+    /// An object's attribute names are left alone: a password of "name" must not hide every resource.
+    fn has_secret_key(&self, value: &Value) -> bool {
+        matches!(value.kind(), Kind::Map(fields) if fields.keys().any(|key| self.holds_secret(key)))
+    }
+
+    fn holds_secret(&self, text: &str) -> bool {
+        self.secrets.all.contains(text) || self.secrets.find(text).any(|found| found.len() >= MIN_EMBEDDED_LENGTH)
+    }
+
+    /// `text` with a placeholder for each secret, whether plain, quoted or in base64.
+    pub fn scrub(&self, text: &str) -> String {
+        let is_word = |found: &Range<usize>| {
+            !text[..found.start].ends_with(char::is_alphanumeric)
+                && !text[found.end..].starts_with(char::is_alphanumeric)
+        };
+        let mut found: Vec<_> =
+            self.spellings.find(text).filter(|found| found.len() >= MIN_EMBEDDED_LENGTH || is_word(found)).collect();
+        found.sort_unstable_by_key(|range| range.start);
+        let mut scrubbed = String::with_capacity(text.len());
+        let mut done = 0;
+        for range in found {
+            if range.start >= done {
+                scrubbed.push_str(&text[done..range.start]);
+                scrubbed.push_str(PLACEHOLDER);
+            }
+            done = done.max(range.end);
+        }
+        scrubbed + &text[done..]
+    }
+}
+
+impl fmt::Debug for Redactor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Redactor({} secrets)", self.secrets.all.len())
+    }
+}
+
+/// Patterns in batches of doubling size, so that searching between additions rebuilds little.
+#[derive(Clone, Default)]
+struct Patterns {
+    all: FxHashSet<Str>,
+    batches: Vec<Batch>,
+}
+
+#[derive(Clone)]
+struct Batch {
+    patterns: Vec<Str>,
+    automaton: OnceLock<Option<AhoCorasick>>,
+}
+
+impl Patterns {
+    /// Whether `pattern` is new.
+    fn insert(&mut self, pattern: Str) -> bool {
+        if !self.all.insert(pattern.clone()) {
+            return false;
+        }
+        let mut patterns = vec![pattern];
+        while let Some(smaller) = self.batches.pop_if(|batch| batch.patterns.len() <= patterns.len()) {
+            patterns.extend(smaller.patterns);
+        }
+        self.batches.push(Batch { patterns, automaton: OnceLock::new() });
+        true
+    }
+
+    fn find<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Range<usize>> {
+        self.batches.iter().flat_map(move |batch| {
+            let build = || {
+                let mut builder = AhoCorasick::builder();
+                // A full table would take a kilobyte for each byte of a private key.
+                builder.kind(Some(aho_corasick::AhoCorasickKind::ContiguousNFA));
+                builder.build(batch.patterns.iter().map(|pattern| pattern.as_bytes())).ok()
+            };
+            let automaton = batch.automaton.get_or_init(build);
+            // Secrets too large to search for could be anywhere.
+            let everything = automaton.is_none().then_some(0..text.len());
+            automaton
+                .iter()
+                .flat_map(move |each| each.find_overlapping_iter(text))
+                .map(|found| found.range())
+                .chain(everything)
+        })
+    }
+}
