@@ -1,1 +1,24 @@
-//! The Workspace and Plan kinds.
+//! The Workspace and Plan types, and what the controller hands to a run.
+//!
+//! Doc comments on the custom resources become the descriptions in `crds/`.
+
+mod condition;
+#[cfg(test)]
+mod crds;
+mod inputs;
+pub mod names;
+mod plan;
+mod runner;
+mod schema;
+mod workspace;
+
+pub use self::condition::{Health, Reason, conditions, shorten};
+pub use self::inputs::{RunInputs, Stage, Ticket, VariableInput, VariableSource, is_inside};
+pub use self::plan::{
+    ChangeAction, ChangeEntry, Failure, Phase, Plan, PlanMode, PlanSpec, PlanStatus, RoomRequest, StateReport, Summary,
+};
+pub use self::runner::Runner;
+pub use self::workspace::{
+    Approval, ApprovalPolicy, KeyRef, NameRef, Source, StateSettings, ValueFrom, Variable, VariablesFrom, Workspace,
+    WorkspaceSpec, WorkspaceStatus,
+};

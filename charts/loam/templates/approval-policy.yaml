@@ -1,0 +1,61 @@
+{{- if .Values.approvalPolicy }}
+{{- $name := include "loam.name" . }}
+# RBAC cannot guard one field, so these policies ask it for the verb `approve` on the Workspace.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}-approve-plan
+  labels: {{- include "loam.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [loam.dev], apiVersions: ["*"], resources: [plans], operations: [CREATE, UPDATE]}
+  validations:
+    - expression: >-
+        object.spec.?approved == (oldObject == null ? optional.none() : oldObject.spec.?approved)
+        || authorizer.group('loam.dev').resource('workspaces').namespace(request.namespace)
+          .name(object.spec.workspace).check('approve').allowed()
+      reason: Forbidden
+      message: approving or rejecting a Plan needs the verb "approve" on its Workspace, which loam-approver gives
+    - expression: >-
+        object.spec.?approvedBy == (oldObject == null ? optional.none() : oldObject.spec.?approvedBy)
+        || object.spec.?approvedBy.orValue('') == request.userInfo.username
+      reason: Forbidden
+      messageExpression: "'approvedBy must be your own user name, ' + request.userInfo.username"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}-approve-auto
+  labels: {{- include "loam.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [loam.dev], apiVersions: ["*"], resources: [workspaces], operations: [CREATE, UPDATE]}
+  validations:
+    - expression: >-
+        object.spec.approval.policy != 'Auto'
+        || (oldObject != null && oldObject.spec.approval.policy == 'Auto')
+        || authorizer.group('loam.dev').resource('workspaces').namespace(request.namespace)
+          .name(object.metadata.name).check('approve').allowed()
+      reason: Forbidden
+      message: setting approval.policy to Auto needs the verb "approve" on the Workspace, which loam-approver gives
+{{- range list "approve-plan" "approve-auto" }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ $name }}-{{ . }}
+  labels: {{- include "loam.labels" $ | nindent 4 }}
+spec:
+  policyName: {{ $name }}-{{ . }}
+  validationActions: [Deny]
+  {{- with $.Values.controller.watchNamespace }}
+  matchResources:
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: {{ quote . }}}
+  {{- end }}
+{{- end }}
+{{- end }}

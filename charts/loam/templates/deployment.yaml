@@ -1,0 +1,61 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ include "loam.name" . }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "loam.labels" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.controller.replicas }}
+  selector:
+    matchLabels: {{- include "loam.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "loam.labels" . | nindent 8 }}
+      annotations: {{ toJson .Values.controller.podAnnotations }}
+    spec:
+      serviceAccountName: {{ include "loam.name" . }}
+      imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
+      nodeSelector: {{ toJson .Values.controller.nodeSelector }}
+      tolerations: {{ toJson .Values.controller.tolerations }}
+      affinity: {{ toJson .Values.controller.affinity }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: controller
+          image: {{ include "loam.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command: [/usr/local/bin/loam, controller]
+          args:
+            - --runner=job
+            - {{ printf "--runner-image=%s" (.Values.runner.image | default (include "loam.image" .)) | quote }}
+            - --runner-image-pull-policy={{ .Values.image.pullPolicy }}
+            - --max-runs={{ int .Values.runner.maxRuns }}
+            - --metrics-address=0.0.0.0:8080
+            {{- with .Values.runner.pluginDir }}
+            - {{ printf "--plugin-dir=%s" . | quote }}
+            {{- end }}
+            {{- with .Values.controller.watchNamespace }}
+            - {{ printf "--namespace=%s" . | quote }}
+            {{- end }}
+            {{- with .Values.controller.selector }}
+            - {{ printf "--selector=%s" . | quote }}
+            {{- end }}
+          env:
+            - {name: LOAM_LOG, value: "warn,loam={{ .Values.controller.logLevel }}"}
+          ports:
+            - {name: metrics, containerPort: 8080}
+          startupProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 1
+            failureThreshold: 120
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+          resources: {{ toJson .Values.controller.resources }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}

@@ -1,0 +1,39 @@
+image:
+  # Build it from the Dockerfile, and push it where the cluster can pull it.
+  repository: loam
+  # Defaults to the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+
+# For the controller's Pods. Jobs take theirs from their ServiceAccount or `spec.runner.podTemplate`.
+imagePullSecrets: []
+
+runner:
+  # The image of Jobs. Defaults to the controller's.
+  image: ""
+  # A folder of providers in that image, laid out as a filesystem mirror.
+  pluginDir: ""
+  # How many plans and applies run at once.
+  maxRuns: 10
+
+controller:
+  # One is the leader, and the others stand by.
+  replicas: 1
+  # Serves only this namespace, with a Role in place of a ClusterRole.
+  watchNamespace: ""
+  # Serves only the Workspaces that match this label selector.
+  selector: ""
+  logLevel: info
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 512Mi}
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
+# The ClusterRoles loam-viewer, loam-editor and loam-approver. Turn this off in all releases but one.
+userRoles: true
+
+# Makes approving need the RBAC verb `approve` on the Workspace. Without it, whoever may patch a Plan may approve it.
+approvalPolicy: true

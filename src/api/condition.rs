@@ -1,0 +1,83 @@
+//! Status conditions, as kstatus reads them.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use k8s_openapi::jiff::Timestamp;
+
+const MAX_MESSAGE_BYTES: usize = 4096;
+
+/// Why a Workspace is ready or not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    UpToDate,
+    Planning,
+    AwaitingApproval,
+    Applying,
+    /// Waiting for `--max-runs` to allow a run.
+    Queued,
+    StateLocked,
+    PlanFailed,
+    ApplyFailed,
+    Rejected,
+    Cancelled,
+    Suspended,
+    /// A Secret, ConfigMap or key that the Workspace names is not there.
+    InputMissing,
+    InvalidSpec,
+    StateMissing,
+    /// Another Workspace uses the same state.
+    StateConflict,
+    /// The API server refused or failed a request of the controller.
+    ReconcileFailed,
+}
+
+impl std::fmt::Display for Reason {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Debug::fmt(self, f)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Health {
+    Ready,
+    /// On its way with no help.
+    Reconciling,
+    /// Nothing is wrong, and nothing happens until a person acts.
+    Waiting,
+    /// Something is wrong that a person should look at.
+    Stalled,
+}
+
+/// `Ready`, and `Reconciling` or `Stalled` while one holds. A condition that did not flip keeps its time.
+pub fn conditions(
+    previous: &[Condition],
+    (health, reason, message): (Health, &str, &str),
+    generation: Option<i64>,
+    now: Timestamp,
+) -> Vec<Condition> {
+    let condition = |kind: &str, holds: bool| {
+        let status = if holds { "True" } else { "False" };
+        let unchanged = previous.iter().find(|old| old.type_ == kind && old.status == status);
+        Condition {
+            type_: kind.into(),
+            status: status.into(),
+            reason: reason.into(),
+            message: shorten(message, MAX_MESSAGE_BYTES),
+            observed_generation: generation,
+            last_transition_time: unchanged.map_or(Time(now), |old| old.last_transition_time.clone()),
+        }
+    };
+    let abnormal = match health {
+        Health::Reconciling => Some(condition("Reconciling", true)),
+        Health::Stalled => Some(condition("Stalled", true)),
+        Health::Ready | Health::Waiting => None,
+    };
+    [condition("Ready", health == Health::Ready)].into_iter().chain(abnormal).collect()
+}
+
+/// `text`, or as much of it as fits in `limit` bytes with an ellipsis.
+pub fn shorten(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.into();
+    }
+    format!("{}…", &text[..text.floor_char_boundary(limit.saturating_sub('…'.len_utf8()))])
+}

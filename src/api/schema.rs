@@ -1,0 +1,25 @@
+//! Pieces of OpenAPI schema that cannot be derived.
+
+use schemars::{Schema, SchemaGenerator, json_schema};
+use serde_json::{Value, json};
+
+pub fn rule(expression: &str, message: &str) -> Value {
+    json!({"rule": expression, "message": message})
+}
+
+pub fn immutable() -> Value {
+    rule("self == oldSelf", "is immutable")
+}
+
+/// CEL that holds if the string `name` is a path that stays inside the source.
+pub fn stays_inside(name: &str) -> String {
+    format!("!{name}.startsWith('/') && !{name}.matches('(^|/)[.][.](/|$)')")
+}
+
+pub fn any_json(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"x-kubernetes-preserve-unknown-fields": true, "nullable": true})
+}
+
+pub fn any_object(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}

@@ -1,0 +1,265 @@
+//! The Workspace: a module, its variables and its state.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::{CustomResource, ResourceExt};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::schema::{any_json, any_object, immutable, rule, stays_inside};
+use super::{Runner, names};
+
+/// The module to run, and how.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "loam.dev", version = "v1alpha1", kind = "Workspace", namespaced, status = "WorkspaceStatus")]
+#[kube(shortname = "lws", category = "loam")]
+#[kube(doc = "A Terraform module with its variables and state. loam plans it, and applies each Plan that is approved.")]
+#[kube(validation = Rule::new("size(self.metadata.name) <= 63").message("a Workspace's name is at most 63 characters"))]
+#[kube(printcolumn(name = "Ready", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].status"#))]
+#[kube(printcolumn(name = "Status", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].reason"#))]
+#[kube(printcolumn(name = "Plan", type_ = "string", json_path = ".status.currentPlan"))]
+#[kube(printcolumn(name = "Resources", type_ = "integer", json_path = ".status.resourceCount"))]
+#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[kube(printcolumn(
+    name = "Message",
+    type_ = "string",
+    priority = 1,
+    json_path = r#".status.conditions[?(@.type=="Ready")].message"#
+))]
+#[serde(rename_all = "camelCase")]
+pub struct WorkspaceSpec {
+    /// Where the module comes from.
+    pub source: Source,
+    /// Values of the root module's variables. They win over `variablesFrom` and `varFiles`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 1000), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub variables: Vec<Variable>,
+    /// Secrets and ConfigMaps whose keys set the variables of the same names. Other keys are ignored, and later
+    /// entries win.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 100))]
+    pub variables_from: Vec<VariablesFrom>,
+    /// Variable files, relative to the root module. They win over those that are loaded by themselves.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 100))]
+    pub var_files: Vec<String>,
+    /// The value of `terraform.workspace`, and a part of the state's name. Immutable.
+    #[serde(default = "default_terraform_workspace")]
+    #[schemars(length(max = 63), pattern(NAME_PART), extend("x-kubernetes-validations" = [immutable()]))]
+    pub terraform_workspace: String,
+    /// Who decides that a Plan is applied.
+    #[serde(default)]
+    pub approval: Approval,
+    /// Makes no new Plan, and holds an approved one whose apply has not started. One-off Plans still run.
+    #[serde(default)]
+    pub suspend: bool,
+    /// Which state the Workspace uses.
+    #[serde(default)]
+    pub state: StateSettings,
+    /// How runs are carried out.
+    #[serde(default)]
+    pub runner: Runner,
+}
+
+const NAME_PART: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
+
+fn default_terraform_workspace() -> String {
+    "default".into()
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    rule("has(self.files) != has(self.configMap)", "set exactly one of files and configMap")]))]
+pub struct Source {
+    /// The module's files, by path. A path may hold folders: `modules/a/main.tf`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("minProperties" = 1, "maxProperties" = 2000, "x-kubernetes-validations" = [rule(
+        &format!("self.all(path, {})", stays_inside("path")), "a file's path must be relative, with no `..`")]))]
+    pub files: Option<BTreeMap<String, String>>,
+    /// A ConfigMap whose keys are the module's files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub config_map: Option<NameRef>,
+    /// The root module's folder in the source. Defaults to its top.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 1024), extend("x-kubernetes-validations" = [
+        rule(&stays_inside("self"), "must be relative, with no `..`")]))]
+    pub path: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct NameRef {
+    /// The name of an object in the Workspace's namespace.
+    #[schemars(length(max = 253), pattern(NAME_PART))]
+    pub name: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct KeyRef {
+    /// The name of an object in the Workspace's namespace.
+    #[schemars(length(max = 253), pattern(NAME_PART))]
+    pub name: String,
+    /// One of its keys.
+    pub key: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+// CEL cannot see a field that has no type.
+#[schemars(extend("oneOf" = [{"required": ["value"]}, {"required": ["valueFrom"]}]))]
+pub struct Variable {
+    /// A variable that the root module declares.
+    #[schemars(length(min = 1, max = 256))]
+    pub name: String,
+    /// Any JSON. Set this or `valueFrom`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "any_json")]
+    pub value: Option<serde_json::Value>,
+    /// Text that is read as `-var` reads it: as it is for a string, and as HCL or JSON for a collection.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value_from: Option<ValueFrom>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [rule(
+    "has(self.secretKeyRef) != has(self.configMapKeyRef)", "set exactly one of secretKeyRef and configMapKeyRef")]))]
+pub struct ValueFrom {
+    /// A key of a Secret. The value is sensitive.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret_key_ref: Option<KeyRef>,
+    /// A key of a ConfigMap.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub config_map_key_ref: Option<KeyRef>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [rule(
+    "has(self.secretRef) != has(self.configMapRef)", "set exactly one of secretRef and configMapRef")]))]
+pub struct VariablesFrom {
+    /// A Secret. Its values are sensitive.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret_ref: Option<NameRef>,
+    /// A ConfigMap.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub config_map_ref: Option<NameRef>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Approval {
+    /// `Manual` waits for a person to approve each Plan. `Auto` lets the controller approve those that it makes.
+    #[serde(default)]
+    pub policy: ApprovalPolicy,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ApprovalPolicy {
+    #[default]
+    Manual,
+    Auto,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+#[schemars(extend("x-kubernetes-validations" = [rule(
+    "has(self.secretSuffix) ? has(oldSelf.secretSuffix) && self.secretSuffix == oldSelf.secretSuffix \
+     : !has(oldSelf.secretSuffix)",
+    "secretSuffix is immutable")]))]
+pub struct StateSettings {
+    /// The state is the Secret `tfstate-<terraformWorkspace>-<secretSuffix>`. Immutable. Defaults to the Workspace's
+    /// name, with `-state` added if that ends in a dash and a number.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63), pattern(NAME_PART), extend("x-kubernetes-validations" = [rule(
+        "!self.matches('-[0-9]+$')", "may not end in a dash and a number, as the parts of a split state do")]))]
+    pub secret_suffix: Option<String>,
+    /// Waits for a state to appear, and never plans from nothing.
+    pub must_exist: bool,
+    /// Runs although the module declares a backend that keeps its state elsewhere.
+    pub ignore_backend: bool,
+}
+
+/// What the controller last saw.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("default" = {"observedGeneration": -1}))]
+pub struct WorkspaceStatus {
+    /// The generation that this status describes. It starts at -1, so that a new Workspace is not taken as ready.
+    #[serde(default)]
+    pub observed_generation: i64,
+    /// `Ready`, and `Reconciling` or `Stalled` while one holds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    /// The newest Plan that the controller made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub current_plan: Option<String>,
+    /// The last Plan that was applied in full.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_applied_plan: Option<String>,
+    /// The root module's outputs, but never a sensitive one.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(schema_with = "any_object")]
+    pub outputs: BTreeMap<String, serde_json::Value>,
+    /// How many managed objects the state holds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resource_count: Option<i64>,
+    /// The lineage of the state. While it holds resources, no other is accepted in its place.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state_lineage: Option<String>,
+    /// How many applies have started. Each makes every earlier Plan stale.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub apply_attempts: Option<i64>,
+    /// The value of the `requestedAt` annotation that was last acted on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_handled_reconcile_at: Option<String>,
+}
+
+impl Default for WorkspaceStatus {
+    fn default() -> Self {
+        Self {
+            observed_generation: -1,
+            conditions: Vec::new(),
+            current_plan: None,
+            last_applied_plan: None,
+            outputs: BTreeMap::new(),
+            resource_count: None,
+            state_lineage: None,
+            apply_attempts: None,
+            last_handled_reconcile_at: None,
+        }
+    }
+}
+
+impl WorkspaceStatus {
+    pub fn ready(&self) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.type_ == "Ready")
+    }
+}
+
+impl Workspace {
+    pub fn is_suspended(&self) -> bool {
+        self.spec.suspend || self.annotations().get(names::SUSPEND).is_some_and(|value| value != "false")
+    }
+
+    /// The values of the annotations that ask for a new plan.
+    pub fn requests(&self) -> impl Iterator<Item = &String> {
+        [names::REQUESTED_AT, names::FLUX_REQUESTED_AT].into_iter().filter_map(|key| self.annotations().get(key))
+    }
+
+    pub fn secret_suffix(&self) -> String {
+        self.spec.state.secret_suffix.clone().unwrap_or_else(|| {
+            let name = self.name_any();
+            // Terraform takes such a name for a part of a split state.
+            let numbered =
+                name.rsplit_once('-').is_some_and(|(_, last)| last.bytes().all(|each| each.is_ascii_digit()));
+            if numbered { name + "-state" } else { name }
+        })
+    }
+
+    /// The lineage that the state must have, because it held resources when it was last seen.
+    pub fn required_lineage(&self) -> Option<&str> {
+        self.status.as_ref().filter(|status| status.resource_count > Some(0))?.state_lineage.as_deref()
+    }
+}
