@@ -1,0 +1,85 @@
+//! A state in a local file, shared safely with OpenTofu and Terraform.
+//!
+//! Beside `terraform.tfstate` lie `.backup`, `.journal` during a run, `.next` during a commit, and `.in-doubt`.
+
+mod files;
+mod lock;
+mod log;
+mod snapshot;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use async_trait::async_trait;
+
+use self::lock::FileLock;
+use self::snapshot::StateFile;
+use super::{InDoubt, LockError, LockInfo, Record, State, Store, Stored};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+
+pub struct LocalStore {
+    path: PathBuf,
+    lock: Mutex<Option<FileLock>>,
+    file: Arc<Mutex<StateFile>>,
+}
+
+impl LocalStore {
+    pub fn new(path: PathBuf) -> Self {
+        Self { lock: Mutex::default(), file: Arc::new(Mutex::new(StateFile::new(path.clone()))), path }
+    }
+
+    async fn with_file<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut StateFile) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let file = self.file.clone();
+        tokio::task::spawn_blocking(move || work(&mut file.lock().unwrap_or_else(PoisonError::into_inner)))
+            .await
+            .map_err(|error| Diagnostic::error("Cannot reach the state").detail(error))?
+    }
+
+    fn hold(&self, lock: Option<FileLock>) {
+        *self.lock.lock().unwrap_or_else(PoisonError::into_inner) = lock;
+    }
+}
+
+#[async_trait]
+impl Store for LocalStore {
+    async fn lock(&self, info: &LockInfo) -> std::result::Result<(), LockError> {
+        self.hold(Some(FileLock::take(&self.path, info)?));
+        Ok(())
+    }
+
+    async fn unlock(&self) -> Result<()> {
+        self.hold(None);
+        Ok(())
+    }
+
+    async fn force_unlock(&self, _id: &str) -> Result<()> {
+        let refusal = match FileLock::take(&self.path, &LockInfo::new("force-unlock")) {
+            Ok(_) => Diagnostic::error("The state is not locked").detail("A local lock ends with its process."),
+            Err(LockError::Held(holder)) => Diagnostic::error("A running process holds the lock")
+                .detail(format!("It is held by {holder}."))
+                .hint("Stop that process: a local lock ends with it."),
+            Err(LockError::Failed(diagnostics)) => return Err(diagnostics),
+        };
+        Err(Diagnostics::from(refusal))
+    }
+
+    async fn read(&self) -> Result<Stored> {
+        self.with_file(StateFile::read).await
+    }
+
+    async fn journal(&self, records: &[Record]) -> Result<()> {
+        let line = log::encode(records);
+        self.with_file(move |file| file.append(&line)).await
+    }
+
+    async fn commit(&self, state: &State, in_doubt: &[InDoubt]) -> Result<()> {
+        let (bytes, in_doubt) = (state.to_json(), in_doubt.to_vec());
+        self.with_file(move |file| file.commit(&bytes, in_doubt)).await
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,181 @@
+//! Reading and committing the state file.
+//!
+//! The file is rewritten in place, never renamed over. A stock tool that waits for the lock keeps the file open, and
+//! after a rename it would read a stale state and write its own to a file with no name. What makes a commit atomic is
+//! `.next`: it holds the whole commit before the state is touched, and a reader that finds it goes by it.
+
+use std::fs;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::files;
+use super::log::{self, Log};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::state::{InDoubt, State, Stored};
+
+const FORMAT: u32 = 1;
+
+/// How often a reader without the lock starts again because a commit overtook it.
+const READ_ATTEMPTS: usize = 10;
+
+/// The whole of `.in-doubt`, and the first line of `.next`.
+#[derive(Serialize, Deserialize)]
+struct Note {
+    format: u32,
+    in_doubt: Vec<InDoubt>,
+    /// The hash of the state file that this commit replaces.
+    replaces: String,
+}
+
+impl Note {
+    fn read(bytes: &[u8], path: &Path) -> Result<Self> {
+        serde_json::from_slice(bytes).ok().filter(|note: &Self| note.format == FORMAT).ok_or_else(|| {
+            Diagnostic::error("The record of unfinished changes is damaged, or from a later release")
+                .hint("Check the objects that it names before you remove it.")
+                .about(path.display())
+                .into()
+        })
+    }
+}
+
+/// Enough to tell whether another writer has been at work.
+#[derive(PartialEq)]
+struct Version {
+    state_hash: String,
+    journal_length: u64,
+}
+
+pub struct StateFile {
+    path: PathBuf,
+    seen: Version,
+    log: Option<Log>,
+    backed_up: bool,
+}
+
+impl StateFile {
+    pub fn new(path: PathBuf) -> Self {
+        Self { path, seen: Version { state_hash: hash(b""), journal_length: 0 }, log: None, backed_up: false }
+    }
+
+    pub fn read(&mut self) -> Result<Stored> {
+        for _ in 1..READ_ATTEMPTS {
+            let before = self.stamp();
+            let stored = self.read_once();
+            if self.stamp() == before {
+                return stored;
+            }
+        }
+        self.read_once()
+    }
+
+    pub fn append(&mut self, line: &[u8]) -> Result<()> {
+        let log = match self.log.take() {
+            Some(log) => log,
+            None => Log::create(self.beside("journal"))?,
+        };
+        let log = self.log.insert(log);
+        log.append(line)?;
+        self.seen.journal_length = log.length();
+        Ok(())
+    }
+
+    pub fn commit(&mut self, state: &[u8], in_doubt: Vec<InDoubt>) -> Result<()> {
+        let (next, journal, doubts) = (self.beside("next"), self.beside("journal"), self.beside("in-doubt"));
+        let previous = files::read(&self.path)?.unwrap_or_default();
+        let journal_length = fs::metadata(&journal).map_or(0, |file| file.len());
+        let found = Version { state_hash: hash(&previous), journal_length };
+        if found != self.seen {
+            return Err(overtaken(&self.path));
+        }
+        files::create_folder(&self.path)?;
+        // Beside a `.next` the file may be torn, and the last backup is the better one.
+        if !self.backed_up && !previous.is_empty() && !next.exists() {
+            files::replace(&self.beside("backup"), &[&previous])?;
+        }
+        self.backed_up = true;
+
+        let note = Note { format: FORMAT, in_doubt, replaces: found.state_hash };
+        let note_json = serde_json::to_vec(&note).expect("a note has only text keys");
+        files::replace(&next, &[&note_json, b"\n", state])?;
+        files::sync_folder(&next)?;
+
+        self.overwrite(state).map_err(files::failed("write", &self.path))?;
+        if note.in_doubt.is_empty() { files::remove(&doubts) } else { files::replace(&doubts, &[&note_json]) }?;
+        files::remove(&journal)?;
+        self.log = None;
+        self.seen = Version { state_hash: hash(state), journal_length: 0 };
+        files::remove(&next)?;
+        files::sync_folder(&next)
+    }
+
+    /// Never lets the file be empty or a mix of two states, either of which a stock tool would believe.
+    fn overwrite(&self, state: &[u8]) -> std::io::Result<()> {
+        let file = files::private().create(true).open(&self.path)?;
+        file.set_len(1)?;
+        file.write_all_at(state, 0)?;
+        file.sync_data()
+    }
+
+    fn read_once(&mut self) -> Result<Stored> {
+        let (next, journal, doubts) = (self.beside("next"), self.beside("journal"), self.beside("in-doubt"));
+        let unfinished = files::read(&next)?;
+        let log = files::read(&journal)?;
+        let bytes = files::read(&self.path)?.unwrap_or_default();
+        self.seen = Version { state_hash: hash(&bytes), journal_length: log.as_ref().map_or(0, Vec::len) as u64 };
+        if let Some(unfinished) = unfinished {
+            return self.recover(&unfinished, &bytes);
+        }
+        let note = files::read(&doubts)?.map(|note| Note::read(&note, &doubts)).transpose()?;
+        let snapshot = Stored {
+            state: State::from_json(&bytes).map_err(files::about(&self.path))?,
+            in_doubt: note.map(|note| note.in_doubt).unwrap_or_default(),
+            pending_journal: log.is_some(),
+        };
+        Stored::replay(snapshot, log::decode(&log.unwrap_or_default(), &journal)?).map_err(files::about(&journal))
+    }
+
+    /// Reads a commit that was cut short. It already includes the journal.
+    fn recover(&self, unfinished: &[u8], current: &[u8]) -> Result<Stored> {
+        let next = self.beside("next");
+        let (note, state) = unfinished.split_at(memchr::memchr(b'\n', unfinished).map_or(0, |newline| newline + 1));
+        let note = Note::read(note, &next)?;
+        let ours = note.replaces == self.seen.state_hash || state.starts_with(current);
+        if !ours && State::from_json(current).is_ok() {
+            return Err(diverged(&self.path, &next));
+        }
+        let state = State::from_json(state).map_err(files::about(&next))?;
+        Ok(Stored { state, in_doubt: note.in_doubt, pending_journal: true })
+    }
+
+    fn stamp(&self) -> impl PartialEq + use<> {
+        (fs::metadata(&self.path).ok().map(|file| (file.len(), file.modified().ok())), self.beside("next").exists())
+    }
+
+    fn beside(&self, extension: &str) -> PathBuf {
+        self.path.with_added_extension(extension)
+    }
+}
+
+fn hash(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+fn overtaken(path: &Path) -> Diagnostics {
+    Diagnostic::error("Another writer changed the state")
+        .detail(format!("{} is no longer as this run read it, so it was left alone.", path.display()))
+        .hint("Let one run at a time use a state, and keep locking on.")
+        .into()
+}
+
+fn diverged(path: &Path, next: &Path) -> Diagnostics {
+    Diagnostic::error("There are two versions of the state")
+        .detail(format!("A run was cut short while saving, and another tool has since written {}.", path.display()))
+        .hint(format!(
+            "That run's state follows the first line of {}. Keep the right one, then remove that file and the journal.",
+            next.display()
+        ))
+        .into()
+}
