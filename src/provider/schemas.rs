@@ -8,7 +8,7 @@ use super::{BlockSchema, FunctionSchema, Schema};
 use crate::address::Mode;
 use crate::diagnostic::{Result, Str};
 
-type Lazy<T> = LazyLock<T, Box<dyn FnOnce() -> T + Send>>;
+type LazySchema = LazyLock<Result<Arc<Schema>>, Box<dyn FnOnce() -> Result<Arc<Schema>> + Send>>;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Capabilities {
@@ -22,7 +22,7 @@ pub struct Capabilities {
 pub struct Schemas {
     provider: Arc<BlockSchema>,
     meta: Option<Arc<BlockSchema>>,
-    resources: BTreeMap<Mode, BTreeMap<Str, Lazy<Result<Arc<Schema>>>>>,
+    resources: BTreeMap<Mode, BTreeMap<Str, LazySchema>>,
     functions: BTreeMap<Str, Arc<FunctionSchema>>,
     capabilities: Capabilities,
 }
@@ -33,7 +33,10 @@ impl Schemas {
     }
 
     pub fn add_resource(&mut self, mode: Mode, kind: &str, build: impl FnOnce() -> Result<Schema> + Send + 'static) {
-        self.resources.entry(mode).or_default().insert(kind.into(), Lazy::new(Box::new(|| build().map(Arc::new))));
+        self.resources
+            .entry(mode)
+            .or_default()
+            .insert(kind.into(), LazySchema::new(Box::new(|| build().map(Arc::new))));
     }
 
     pub fn add_function(&mut self, name: &str, function: FunctionSchema) {

@@ -189,7 +189,8 @@ impl Provider for Client {
         config: &Value,
         meta: Option<&Value>,
     ) -> Outcome<Applied> {
-        attempt(async {
+        let prepare = || {
+            self.connection.process().check_running()?;
             let schema = self.schema(Mode::Managed, kind)?;
             let request = wire::ApplyRequest {
                 type_name: kind.into(),
@@ -200,9 +201,17 @@ impl Provider for Client {
                 provider_meta: self.meta(meta)?,
                 identity: encode_identity(planned.identity.as_ref(), &schema)?,
             };
-            Ok(applied(self.connection.call(Method::APPLY, request).await?, &schema))
-        })
-        .await
+            Ok((request, schema))
+        };
+        match prepare() {
+            Ok((request, schema)) => {
+                attempt(async { Ok(applied(self.connection.call(Method::APPLY, request).await?, &schema)) }).await
+            }
+            // Nothing was sent, so nothing is in doubt. Null with errors means that the object is as it was.
+            Err(diagnostics) => {
+                Outcome { value: Some(Applied { object: Value::null(prior.ty()).into(), legacy: false }), diagnostics }
+            }
+        }
     }
 
     async fn import(&self, kind: &str, id: Option<&str>, identity: Option<&Value>) -> Outcome<Vec<(String, Remote)>> {

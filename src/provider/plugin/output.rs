@@ -14,6 +14,9 @@ const READ_LIMIT: u64 = 1 << 20;
 static LOG_ENTRY: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"^(\{"@|.{0,40}\[(TRACE|DEBUG|INFO|WARN)\])"#).expect("the pattern is valid"));
 
+/// How the Go runtime begins its report of a crash.
+const CRASH_OPENINGS: [&str; 5] = ["panic: ", "fatal error: ", "SIGABRT: ", "SIGILL: ", "SIGSEGV: "];
+
 #[derive(Clone, Default)]
 pub struct Output(Arc<Mutex<Tail>>);
 
@@ -39,7 +42,7 @@ impl Output {
         let text = String::from_utf8_lossy(bytes);
         let mut tail = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         for line in text.lines().filter(|line| !line.trim().is_empty() && !LOG_ENTRY.is_match(line)) {
-            if line.starts_with("panic: ") || line.starts_with("fatal error: ") {
+            if CRASH_OPENINGS.iter().any(|opening| line.starts_with(opening)) {
                 *tail = Tail { lines: VecDeque::new(), crashed: true };
             }
             if tail.lines.len() == LINES {

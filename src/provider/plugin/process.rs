@@ -103,6 +103,12 @@ impl Process {
         self.exit.clone().await
     }
 
+    /// Fails once the process has ended.
+    pub fn check_running(&self) -> Result<()> {
+        let exit = self.exit.clone().now_or_never();
+        exit.map_or(Ok(()), |exit| Err(self.failure("stopped unexpectedly", format!("It has ended ({exit})."))))
+    }
+
     pub async fn kill(&self) {
         self.kill.cancel();
         self.exited().await;

@@ -40,6 +40,7 @@ fn a_byte_order_mark_and_crlf_change_nothing() {
 #[test]
 fn only_an_empty_file_is_no_state() {
     assert_eq!(State::from_json(b""), Ok(State::default()));
+    assert_eq!(State::from_json(&State::default().to_json()), Ok(State::default()));
     for length in 1..EVERY_FIELD.len() {
         assert!(State::from_json(&EVERY_FIELD.as_bytes()[..length]).is_err(), "{length}");
     }

@@ -1,0 +1,7 @@
+//! The engine against real providers and against OpenTofu. `scripts/test` provides both.
+#![allow(clippy::unwrap_used)]
+
+mod local_state;
+mod plugin_faults;
+mod plugins;
+mod support;
