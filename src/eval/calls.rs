@@ -1,0 +1,122 @@
+//! Function calls, and the functions that take expressions: `try`, `can` and `convert`.
+
+use super::evaluation::{Evaluation, anything};
+use super::{TypeConstraint, messages};
+use crate::syntax::{Call, Expr};
+use crate::value::{Type, Value};
+
+impl Evaluation<'_> {
+    pub fn call(&mut self, call: &Call, whole: &Expr) -> Value {
+        match call.name.namespace.as_slice() {
+            [] => self.call_special(call, whole),
+            [core] if &**core == "core" => self.call_special(call, whole),
+            [kind, provider, ..] if &**kind == "provider" && &**provider != "terraform" => {
+                self.call_provider(call, whole)
+            }
+            _ => self.fail(whole, || messages::unknown_function(call)),
+        }
+    }
+
+    /// The arguments, or else the result of a call that cannot go ahead.
+    fn arguments(&mut self, call: &Call) -> Result<Vec<Value>, Value> {
+        let start = self.checkpoint();
+        let mut arguments = Vec::with_capacity(call.arguments.len());
+        for argument in &call.arguments {
+            arguments.push(self.value(argument));
+        }
+        if self.failed_since(start) {
+            return Err(anything());
+        }
+        if let Some((expr, last)) = call.arguments.last().zip(arguments.pop_if(|_| call.expand_last)) {
+            arguments.extend(self.expand(&last, expr)?);
+        }
+        Ok(arguments)
+    }
+
+    fn expand(&mut self, list: &Value, expr: &Expr) -> Result<Vec<Value>, Value> {
+        let may_be_sequence =
+            || matches!(list.type_ref(), Type::Dynamic | Type::List(_) | Type::Set(_) | Type::Tuple(_));
+        match list.elements() {
+            Some(elements) => Ok(elements.iter().map(|element| element.clone().marked(list.marks())).collect()),
+            None if !list.is_known() && may_be_sequence() => Err(anything()),
+            None => Err(self.fail(expr, || messages::not_expandable(list))),
+        }
+    }
+
+    fn call_provider(&mut self, call: &Call, whole: &Expr) -> Value {
+        let arguments = match self.arguments(call) {
+            Ok(arguments) => arguments,
+            Err(result) => return result,
+        };
+        self.scope.call_provider(&call.name, arguments, &whole.span).unwrap_or_else(|errors| {
+            let secret = !self.loops.marks.is_empty();
+            self.fail_with(errors.map(|error| if secret { error.detail(messages::HIDDEN) } else { error }))
+        })
+    }
+
+    fn call_special(&mut self, call: &Call, whole: &Expr) -> Value {
+        let usage = match (&*call.name.name, call.arguments.as_slice()) {
+            ("try", [_, ..]) => return self.first_success(call, whole),
+            ("can", [attempt]) if !call.expand_last => return self.can(attempt),
+            ("convert", [value, ty]) if !call.expand_last => return self.convert(value, ty),
+            ("try", _) => "it takes at least 1 argument",
+            ("can", _) => "it takes 1 argument",
+            ("convert", _) => "it takes 2 arguments, a value and a type",
+            _ => return self.fail(whole, || messages::unknown_function(call)),
+        };
+        self.fail(whole, || messages::call_failed(call, false, usage))
+    }
+
+    fn first_success(&mut self, call: &Call, whole: &Expr) -> Value {
+        let mut attempts = call.arguments.as_slice();
+        let mut expanded = Vec::new();
+        if let Some((last, others)) = attempts.split_last().filter(|_| call.expand_last) {
+            let list = self.value(last);
+            match self.expand(&list, last) {
+                Ok(values) => (attempts, expanded) = (others, values),
+                Err(result) => return result,
+            }
+        }
+        for attempt in attempts {
+            if let (value, false) = self.silently(|this| this.value(attempt)) {
+                return if_settled(value);
+            }
+        }
+        if let Some(value) = expanded.into_iter().next() {
+            return if_settled(value);
+        }
+        self.fail(whole, || messages::call_failed(call, false, "every argument failed").at(&call.name_span));
+        if !self.is_silent() {
+            attempts.iter().for_each(|attempt| drop(self.value(attempt)));
+        }
+        anything()
+    }
+
+    fn can(&mut self, attempt: &Expr) -> Value {
+        match self.silently(|this| this.value(attempt)) {
+            (_, true) => Value::bool(false),
+            (value, false) if value.is_wholly_known() => Value::bool(true),
+            _ => Value::unknown(Type::Bool),
+        }
+    }
+
+    fn convert(&mut self, expr: &Expr, ty: &Expr) -> Value {
+        let value = self.value(expr);
+        let marks = value.deep_marks();
+        match TypeConstraint::parse(ty).map(|constraint| constraint.apply(&value.unmarked_deep())) {
+            Ok(Ok(converted)) => converted.marked(marks),
+            Ok(Err(mut error)) => {
+                if !(marks | self.loops.marks).is_empty() {
+                    error.path.0.clear();
+                }
+                self.fail(expr, || messages::unsuitable("value to convert", &error))
+            }
+            Err(errors) => self.fail_with(errors),
+        }
+    }
+}
+
+/// An expression with unknown parts may yet fail, and then `try` gives another argument.
+fn if_settled(value: Value) -> Value {
+    if value.is_wholly_known() { value } else { anything() }
+}
