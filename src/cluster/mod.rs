@@ -1,1 +1,21 @@
-//! State, locks and blobs in Kubernetes objects.
+//! Secrets as blobs, Leases, and the Kubernetes `Store`. The stored formats are in `docs/state.md`.
+
+mod blob;
+mod client;
+mod fault;
+mod head;
+mod journal;
+mod lease;
+mod names;
+mod packed;
+mod parts;
+mod slot;
+mod store;
+mod view;
+
+pub use blob::Blob;
+pub use client::{client, connect, deadline};
+pub use lease::Holder;
+pub use names::{Reserved, StateName};
+pub use parts::{MAX_PARTS, Room};
+pub use store::KubernetesStore;

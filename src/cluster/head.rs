@@ -1,0 +1,132 @@
+//! The stock backend's Secret: a snapshot of the state, and the changes in doubt beside it.
+
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
+use serde::{Deserialize, Serialize};
+
+use super::fault::{Attempt, Fault};
+use super::names;
+use super::packed::{self, FORMAT};
+use super::parts::{Part, Parts};
+use super::slot::{Kind, Place, Slot, set_key};
+use crate::state::{InDoubt, State, Stored};
+
+/// A list of parts stands under this key too. Stock tools then fail on it, where a missing key would read as no state.
+const STATE: &str = "tfstate";
+const IN_DOUBT: &str = "loam-in-doubt";
+/// The lineage that loam last wrote here.
+const LINEAGE: &str = "loam.dev/lineage";
+/// The journal that the snapshot includes. Emptying it is a second write, which a crash may prevent.
+const FOLDED_JOURNAL: &str = "loam.dev/folded-journal";
+/// Terraform cuts its gzip stream into pieces of this size.
+const PIECE_SIZE: usize = 1 << 20;
+
+#[derive(Serialize, Deserialize)]
+struct Doubts {
+    version: u32,
+    changes: Vec<InDoubt>,
+}
+
+pub(super) struct Head {
+    pub slot: Slot<Secret>,
+    place: Place,
+    /// Terraform's further pieces.
+    pieces: Vec<Slot<Secret>>,
+}
+
+impl Head {
+    pub async fn load(place: Place, name: &str) -> Attempt<Self> {
+        let mut head = Self { slot: place.load(name).await?, place, pieces: Vec::new() };
+        while head.pieces.last().unwrap_or(&head.slot).key(STATE).is_some_and(|piece| piece.len() == PIECE_SIZE) {
+            head.pieces.push(head.place.load(&names::terraform_piece(name, head.pieces.len() + 1)).await?);
+        }
+        Ok(head)
+    }
+
+    pub fn piece_names(&self) -> impl Iterator<Item = String> {
+        self.pieces.iter().map(|piece| piece.name().to_owned())
+    }
+
+    pub fn parts(&self) -> Attempt<Vec<Part>> {
+        packed::listed(&self.slot, STATE)
+    }
+
+    /// Of the gzip, wherever it lies.
+    pub fn stored_size(&self) -> Attempt<usize> {
+        Ok(self.stream().map(<[u8]>::len).sum::<usize>() + self.parts()?.iter().map(|part| part.size).sum::<usize>())
+    }
+
+    pub fn written_lineage(&self) -> Option<&str> {
+        self.slot.annotation(LINEAGE)
+    }
+
+    pub fn folded_journal(&self) -> Option<&str> {
+        self.slot.annotation(FOLDED_JOURNAL)
+    }
+
+    pub async fn read(&self, parts: &Parts) -> Attempt<Stored> {
+        let json = match self.pieces.as_slice() {
+            [] => packed::unpack(parts, &self.slot, STATE).await?,
+            _ => Some(packed::gunzip(&self.slot, &self.stream().collect::<Vec<_>>().concat())?),
+        };
+        let state = match json {
+            Some(json) if json.trim_ascii().is_empty() => return Err(Fault::damaged(&self.slot, "It holds no text.")),
+            Some(json) => State::from_json(&json).map_err(|errors| errors.map(|error| error.about(&self.slot)))?,
+            None if self.written_lineage().is_some() => {
+                return Err(Fault::damaged(&self.slot, format!("It held a state, but has lost the key {STATE}.")));
+            }
+            None => State::default(),
+        };
+        let in_doubt = match self.slot.key(IN_DOUBT) {
+            Some(json) => packed::decode::<Doubts>(&self.slot, json)?.changes,
+            None => Vec::new(),
+        };
+        Ok(Stored { state, in_doubt, pending_journal: false })
+    }
+
+    /// Switches to `state` in one write, which also retires `journal`.
+    pub async fn write(
+        &mut self,
+        parts: &Parts,
+        busy: &[Part],
+        state: &State,
+        in_doubt: &[InDoubt],
+        journal: Option<String>,
+    ) -> Attempt<()> {
+        let doubts = match in_doubt {
+            [] => Vec::new(),
+            _ => packed::encode(&Doubts { version: FORMAT, changes: in_doubt.to_vec() })?,
+        };
+        let value = packed::pack(parts, &self.slot, busy, &state.to_json(), doubts.len()).await?;
+        let (lineage, labels) = (state.lineage.clone(), self.place.labels.clone());
+        let edit = move |secret: &mut Secret| {
+            set_key(secret, STATE, &value);
+            set_key(secret, IN_DOUBT, &doubts);
+            secret.annotate("encoding", "gzip");
+            secret.annotate(LINEAGE, &lineage);
+            journal.iter().for_each(|id| secret.annotate(FOLDED_JOURNAL, id));
+            // Terraform finds a state by its labels, and one that was restored by hand may have none.
+            for (key, value) in &labels {
+                secret.labels_mut().entry(key.clone()).or_insert_with(|| value.clone());
+            }
+        };
+        self.slot.write(edit).await?;
+        self.empty_pieces().await;
+        Ok(())
+    }
+
+    /// Terraform would join them to the new head. Their key stays, since it takes a piece without one for no state.
+    async fn empty_pieces(&mut self) {
+        for mut piece in self.pieces.drain(..).filter(|piece| piece.object().is_some()) {
+            let emptied = piece.write(|secret| secret.data = Some([(STATE.to_owned(), ByteString::default())].into()));
+            if let Err(fault) = emptied.await {
+                tracing::warn!(?fault, "Terraform cannot read the state until {piece} is deleted");
+            }
+        }
+    }
+
+    fn stream(&self) -> impl Iterator<Item = &[u8]> {
+        std::iter::once(&self.slot).chain(&self.pieces).filter_map(|slot| slot.key(STATE))
+    }
+}

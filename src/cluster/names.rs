@@ -1,0 +1,96 @@
+//! The names and labels of the objects that hold one state.
+
+use std::collections::BTreeMap;
+
+use crate::diagnostic::{Diagnostic, Result};
+
+pub(super) type Labels = BTreeMap<String, String>;
+
+/// The `workspace` and `secret_suffix` of the stock `kubernetes` backend.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StateName {
+    workspace: String,
+    suffix: String,
+}
+
+impl StateName {
+    pub fn new(workspace: &str, suffix: &str) -> Result<Self> {
+        for (what, name) in [("workspace name", workspace), ("secret suffix", suffix)] {
+            if !fits_name_and_label(name) {
+                return Err(Diagnostic::error(format!("Invalid {what} {name:?}"))
+                    .detail("It becomes a label, and part of a Secret's name.")
+                    .hint("Use at most 63 lower-case letters, digits, `-` and `.`, with a letter or digit at each end.")
+                    .into());
+            }
+        }
+        Ok(Self { workspace: workspace.to_owned(), suffix: suffix.to_owned() })
+    }
+
+    pub fn secret(&self) -> String {
+        format!("tfstate-{}-{}", self.workspace, self.suffix)
+    }
+
+    pub fn lease(&self) -> String {
+        format!("lock-{}", self.secret())
+    }
+
+    /// loam's own names differ at the front, where no choice of suffix can make another state's name equal them.
+    pub fn journal(&self) -> String {
+        format!("loam-journal-{}", self.secret())
+    }
+
+    /// Terraform takes every Secret with these labels for a piece of the state, so only the head may carry them.
+    pub(super) fn stock_labels(&self) -> Labels {
+        [
+            ("tfstate", "true"),
+            ("tfstateSecretSuffix", &self.suffix),
+            ("tfstateWorkspace", &self.workspace),
+            ("app.kubernetes.io/managed-by", "terraform"),
+        ]
+        .map(|(key, value)| (key.to_owned(), value.to_owned()))
+        .into()
+    }
+}
+
+pub(super) fn part(head: &str, number: usize) -> String {
+    format!("loam-part-{number}-{head}")
+}
+
+pub(super) fn terraform_piece(head: &str, number: usize) -> String {
+    format!("{head}-part-{number}")
+}
+
+fn fits_name_and_label(name: &str) -> bool {
+    let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    let is_word =
+        |word: &str| word.starts_with(plain) && word.ends_with(plain) && word.chars().all(|c| plain(c) || c == '-');
+    name.len() <= 63 && name.split('.').all(is_word)
+}
+
+/// Objects that a run must be allowed to `get` and `update`: the `resourceNames` of its Role.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Reserved {
+    pub secrets: Vec<String>,
+    pub leases: Vec<String>,
+}
+
+impl Reserved {
+    pub fn extend(&mut self, other: Reserved) {
+        self.secrets.extend(other.secrets);
+        self.leases.extend(other.leases);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::StateName;
+
+    #[test]
+    fn names_that_kubernetes_would_refuse_are_refused_first() {
+        assert_eq!(StateName::new("default", "db.eu-1").unwrap().lease(), "lock-tfstate-default-db.eu-1");
+        for bad in ["", "Upper", "a_b", "-a", "a-", "a..b", "a/b", "é", &"a".repeat(64)] {
+            assert!(StateName::new("default", bad).is_err(), "{bad}");
+            assert!(StateName::new(bad, "app").is_err(), "{bad}");
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! Tests against a real API server. `scripts/test cluster` starts one; `scripts/test node` runs the module `job`.
+
+#![allow(clippy::unwrap_used)]
+
+mod store;
+mod support;

@@ -1,0 +1,114 @@
+//! Recording changes as they happen.
+
+use loam::state::InDoubt;
+
+use super::*;
+use crate::support::{Proxy, Verdict};
+
+#[tokio::test]
+async fn a_killed_apply_leaves_its_finished_changes_and_its_doubts() {
+    let namespace = Namespace::new("journal").await;
+    let killed = store(&namespace).with_lease_seconds(1);
+    start_apply(&killed, &state(1, &[])).await;
+    killed.journal(&[intent(0), intent(1)]).await.unwrap();
+    killed.journal(&created(0, 10)).await.unwrap();
+    drop(killed);
+
+    let in_doubt = vec![InDoubt { address: address(1), action: Mutation::Create }];
+    let mut expected = Stored { state: state(2, &[10]), in_doubt, pending_journal: true };
+    assert_eq!(store(&namespace).read().await.unwrap(), expected);
+
+    let next = store(&namespace);
+    assert_eq!(lock_and_read(&next).await, expected);
+    next.unlock().await.unwrap();
+    expected.pending_journal = false;
+    assert_eq!(store(&namespace).read().await.unwrap(), expected);
+    assert_eq!(next.holder().await.unwrap(), None);
+}
+
+#[tokio::test]
+async fn a_small_apply_takes_few_objects_and_calls() {
+    let namespace = Namespace::new("journal").await;
+    let reserved = store(&namespace).reserve(0).await.unwrap();
+    assert_eq!((reserved.secrets, reserved.leases), (vec![HEAD.into(), JOURNAL.into()], vec![LEASE.into()]));
+    save(&namespace, &state(1, &[])).await;
+
+    let proxy = Proxy::new(namespace.client.clone()).await;
+    let store = store_through(&proxy.client, &namespace).with_lease_seconds(3600);
+    let stored = lock_and_read(&store).await;
+    store.journal(&[begin(&stored.state), intent(0)]).await.unwrap();
+    store.journal(&created(0, 10)).await.unwrap();
+    store.commit(&state(2, &[10]), &[]).await.unwrap();
+    store.unlock().await.unwrap();
+
+    let calls = proxy.take_calls();
+    let calls: Vec<(&str, &str)> = calls.iter().map(|call| (call.method.as_str(), call.name.as_str())).collect();
+    let lock_and_read = [("GET", LEASE), ("PUT", LEASE), ("GET", JOURNAL), ("GET", HEAD)];
+    let record = [("GET", LEASE), ("PUT", JOURNAL), ("PUT", JOURNAL)];
+    let commit_and_unlock = [("PUT", HEAD), ("PUT", JOURNAL), ("PUT", LEASE)];
+    assert_eq!(calls, [&lock_and_read[..], &record, &commit_and_unlock].concat());
+    assert_eq!(secret_names(&namespace).await, [JOURNAL, HEAD]);
+}
+
+#[tokio::test]
+async fn a_record_costs_the_same_however_large_the_state_and_the_journal() {
+    let namespace = Namespace::new("journal").await;
+    let proxy = Proxy::new(namespace.client.clone()).await;
+    let writer = store_through(&proxy.client, &namespace);
+    let mut sizes = vec![LARGE];
+    start_apply(&writer, &state(1, &sizes)).await;
+    proxy.take_calls();
+
+    for size in [[20_000; 6].as_slice(), &[LARGE], &[20_000; 3]].concat() {
+        writer.journal(&created(sizes.len() as u64, size)).await.unwrap();
+        sizes.push(size);
+    }
+    let calls = proxy.take_calls();
+    assert!(calls.iter().all(|call| call.name != HEAD));
+    assert!(calls.iter().all(|call| call.name != JOURNAL || call.size < 48_000), "{calls:?}");
+    assert!(store(&namespace).read().await.unwrap().state == state(2, &sizes));
+
+    writer.commit(&state(2, &[10]), &[]).await.unwrap();
+    assert!(bytes_in_secrets(&namespace).await < 1000);
+}
+
+#[tokio::test]
+async fn a_journal_that_a_commit_failed_to_empty_is_not_replayed() {
+    let namespace = Namespace::new("journal").await;
+    let proxy = Proxy::new(namespace.client.clone()).await;
+    let killed = store_through(&proxy.client, &namespace).with_lease_seconds(1);
+    start_apply(&killed, &state(1, &[])).await;
+    killed.journal(&created(0, 10)).await.unwrap();
+
+    proxy.judge(|call| if call.name == JOURNAL { Verdict::LoseRequest } else { Verdict::Pass });
+    let (committed, reader) = (state(2, &[10]), store(&namespace));
+    let switched = async || (!reader.read().await.unwrap().pending_journal).then_some(());
+    tokio::select! {
+        _ = killed.commit(&committed, &[]) => panic!("the journal was emptied"),
+        () = crate::support::eventually("the head to switch", switched) => drop(killed),
+    }
+
+    let next = store(&namespace);
+    assert_eq!(lock_and_read(&next).await, Stored { state: committed.clone(), ..Stored::default() });
+    next.journal(&[begin(&committed)]).await.unwrap();
+    next.journal(&created(1, 10)).await.unwrap();
+    assert_eq!(reader.read().await.unwrap().state, state(3, &[10, 10]));
+}
+
+#[tokio::test]
+async fn a_spoiled_journal_is_an_error_and_keeps_stock_tools_out() {
+    let namespace = Namespace::new("journal").await;
+    let killed = store(&namespace).with_lease_seconds(1);
+    start_apply(&killed, &state(1, &[])).await;
+    drop(killed);
+    let tofu = namespace.tofu("app", "");
+    patch_secret(&namespace, JOURNAL, json!({"data": {"records": null}})).await;
+
+    for _ in 0..2 {
+        let next = store(&namespace).with_lease_seconds(3600);
+        next.lock(&LockInfo::new("test")).await.unwrap();
+        assert_fails(next.read().await, "do not match their checksum");
+        assert_fails(next.unlock().await, "do not match their checksum");
+    }
+    assert!(tofu.fails(&["plan"]).contains("Error acquiring the state lock"));
+}
