@@ -192,7 +192,7 @@ impl<'a> Parser<'a> {
                 }
                 PieceKind::Interpolation(expr) => expr,
                 PieceKind::If(condition) => self.if_directive(condition, &span, pieces)?,
-                PieceKind::For(header) => self.for_directive(header, &span, pieces)?,
+                PieceKind::For(header) => self.for_directive(*header, &span, pieces)?,
                 PieceKind::End(_) => break,
             });
         }
@@ -230,13 +230,12 @@ impl<'a> Parser<'a> {
 
     fn for_directive(
         &mut self,
-        header: Box<(Option<Str>, Str, Expr)>,
+        (key_name, value_name, collection): (Option<Str>, Str, Expr),
         opening: &Span,
         pieces: &mut Pieces<'a>,
     ) -> Parsed<Expr> {
         let value = self.arm(opening, &["endfor"], pieces)?.0;
         let span = value.span.clone();
-        let (key_name, value_name, collection) = *header;
         let each = For { key_name, value_name, collection, key: None, value, filter: None, group: false };
         let tuple = Expr { kind: ExprKind::For(Box::new(each)), span: span.clone() };
         Ok(Expr { kind: ExprKind::Join(Box::new(tuple)), span })

@@ -1,0 +1,167 @@
+//! Following module calls from the root folder.
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::assemble::{assemble, configuration_files};
+use super::decode::Decoder;
+use super::early::EarlyEvaluator;
+use super::settings::check_versions;
+use super::source::is_local;
+use super::{Config, Inputs, Module, ModuleCall, ModuleId, ModuleNode, Snapshot, Source};
+use crate::address::ModulePath;
+use crate::diagnostic::{Diagnostic, Diagnostics, Outcome, Result};
+use crate::syntax::{Expr, parse_file};
+use crate::value::{Type, convert};
+
+/// How many levels of calls there may be under the root module.
+pub const MAX_MODULE_DEPTH: usize = 64;
+/// How many module calls a configuration may have, not counting instances.
+pub const MAX_MODULES: usize = 20_000;
+
+/// Reads and checks a root module and all that it calls. `inputs` and `workspace` serve module sources that use them.
+pub fn load(source: &dyn Source, inputs: &Inputs, workspace: &str) -> Outcome<Config> {
+    let mut loader = Loader::new(source);
+    loader.load_tree(&mut EarlyEvaluator::new(inputs, workspace));
+    loader.finish()
+}
+
+/// Reads the root module alone, for what needs only its backend or its variables.
+pub fn load_root(source: &dyn Source) -> Outcome<Module> {
+    let mut loader = Loader::new(source);
+    loader.add_node(ModulePath::default(), None, ".".into());
+    loader.finish().map(|config| config.root().clone())
+}
+
+struct Loader<'a> {
+    source: &'a dyn Source,
+    config: Config,
+    /// Each folder is read once. `None` if it has errors.
+    folders: FxHashMap<String, Option<Arc<Module>>>,
+    decoder: Decoder,
+    /// If there are any, other errors are probably their effects.
+    version_errors: Diagnostics,
+}
+
+impl<'a> Loader<'a> {
+    fn new(source: &'a dyn Source) -> Self {
+        Self {
+            source,
+            config: Config { modules: Vec::new(), snapshot: Snapshot::default() },
+            folders: FxHashMap::default(),
+            decoder: Decoder::default(),
+            version_errors: Diagnostics::new(),
+        }
+    }
+
+    fn finish(self) -> Outcome<Config> {
+        let Self { config, decoder, version_errors, .. } = self;
+        let diagnostics = without_repeats(if version_errors.is_empty() { decoder.diagnostics } else { version_errors });
+        Outcome { value: Some(config).filter(|_| !diagnostics.has_errors()), diagnostics }
+    }
+
+    fn load_tree(&mut self, early: &mut EarlyEvaluator) {
+        self.add_node(ModulePath::default(), None, ".".into());
+        let mut id = ModuleId::ROOT;
+        // A broken folder may be called thousands of times, so each is followed no further after its first error.
+        let mut broken = FxHashSet::default();
+        while let Some(ModuleNode { module, dir, .. }) = self.config.modules.get(id.0).cloned() {
+            if !broken.contains(&dir) {
+                let before = self.decoder.diagnostics.len();
+                self.decoder.check_wiring(&self.config, id);
+                for call in module.calls.values() {
+                    if self.config.modules.len() > MAX_MODULES {
+                        let summary = format!("The configuration has more than {MAX_MODULES} module calls");
+                        return self.decoder.error(&call.span, summary, "Split it into several root modules.");
+                    }
+                    self.follow(early, id, call);
+                }
+                if self.decoder.diagnostics.iter().skip(before).any(Diagnostic::is_error) {
+                    broken.insert(dir);
+                }
+            }
+            id.0 += 1;
+        }
+    }
+
+    fn follow(&mut self, early: &mut EarlyEvaluator, parent: ModuleId, call: &ModuleCall) -> Option<()> {
+        let source = self.early_text(early, parent, &call.source_expr, "source")?;
+        let source =
+            source.or_else(|| self.decoder.refuse(&call.source_expr.span, "The source is null", "Write a path."))?;
+        let version =
+            call.version_expr.as_ref().map_or(Some(None), |expr| self.early_text(early, parent, expr, "version"))?;
+        if let (Some(expr), true) = (&call.version_expr, version.is_some() && is_local(&source)) {
+            self.decoder.error(&expr.span, "A local module has no version", "Remove the version argument.");
+        }
+        let node = self.config.node(parent);
+        let (from, path) = (node.dir.clone(), node.path.child(call.name.clone()));
+        let dir =
+            self.decoder.keep_at(&call.source_expr.span, self.source.locate(&from, &source, version.as_deref()))?;
+        self.config.snapshot.add_call(&from, &source, version.as_deref(), &dir);
+        if self.config.ancestors(parent).any(|id| self.config.node(id).dir == dir) {
+            let summary = format!("The module in \"{dir}\" includes itself");
+            return self.decoder.refuse(&call.source_expr.span, summary, format!("Break the loop at {path}."));
+        }
+        if path.0.len() > MAX_MODULE_DEPTH {
+            let summary = format!("Modules nest more than {MAX_MODULE_DEPTH} deep");
+            return self.decoder.refuse(&call.span, summary, "Call the inner modules from higher up.");
+        }
+        let child = self.add_node(path, Some(parent), dir)?;
+        let node = self.config.modules.get_mut(parent.0)?;
+        node.children.insert(call.name.clone(), child);
+        if (&call.source, &call.version) != (&source, &version) {
+            let call = Arc::make_mut(&mut node.module).calls.get_mut(&call.name)?;
+            (call.source, call.version) = (source, version);
+        }
+        Some(())
+    }
+
+    /// The inner `None` is a null value.
+    fn early_text(
+        &mut self,
+        early: &mut EarlyEvaluator,
+        id: ModuleId,
+        expr: &Expr,
+        name: &str,
+    ) -> Option<Option<String>> {
+        let value = self.decoder.keep_at(&expr.span, early.evaluate(&self.config, id, expr))?;
+        let hint = match convert(&value, &Type::String) {
+            _ if !value.deep_marks().is_empty() => "It is shown and stored, so it cannot be sensitive or ephemeral.",
+            Ok(text) if text.is_known() => return Some(text.as_str().map(String::from)),
+            _ => "Write a string that is known before planning.",
+        };
+        self.decoder.refuse(&expr.span, format!("Invalid module {name}"), hint)
+    }
+
+    fn add_node(&mut self, path: ModulePath, parent: Option<ModuleId>, dir: String) -> Option<ModuleId> {
+        if !self.folders.contains_key(&dir) {
+            let module = self.read_folder(&dir);
+            self.folders.insert(dir.clone(), self.decoder.diagnostics.keep(module));
+        }
+        let module = self.folders.get(&dir)?.clone()?;
+        self.config.modules.push(ModuleNode::new(path, parent, dir, module));
+        Some(ModuleId(self.config.modules.len() - 1))
+    }
+
+    fn read_folder(&mut self, dir: &str) -> Result<Arc<Module>> {
+        let (mut files, mut override_files, mut errors) = (Vec::new(), Vec::new(), Diagnostics::new());
+        for (name, is_override) in configuration_files(&self.source.list(dir)?) {
+            let Some(file) = errors.keep(self.source.read(dir, name)) else { continue };
+            self.config.snapshot.add_file(dir, name, &file.text);
+            if is_override { &mut override_files } else { &mut files }.extend(errors.keep(parse_file(&file)));
+        }
+        self.version_errors.extend(check_versions(&files, &override_files));
+        errors.or(())?;
+        let (module, diagnostics) = assemble(&files, &override_files);
+        Outcome { value: Some(Arc::new(module)), diagnostics }.into_result(&mut self.decoder.diagnostics)
+    }
+}
+
+/// A folder that is called twice would say everything twice.
+fn without_repeats(diagnostics: Diagnostics) -> Diagnostics {
+    let mut seen = FxHashSet::default();
+    let key =
+        |it: &Diagnostic| (it.summary.clone(), it.span.as_ref().map(|span| (span.file().name.clone(), span.range())));
+    diagnostics.into_iter().filter(|diagnostic| seen.insert(key(diagnostic))).collect()
+}

@@ -1,0 +1,169 @@
+//! Where configuration files come from: a folder on disk, or the snapshot in a saved plan.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fmt, fs};
+
+use serde::{Deserialize, Serialize};
+
+use crate::diagnostic::{Diagnostic, Diagnostics, Result, SourceFile};
+use crate::syntax::{MAX_FILE_SIZE, decode};
+
+/// Folders are named as `path.module` names them: relative to the root module, which is `.`.
+pub trait Source {
+    /// The names of the files in a folder, sorted.
+    fn list(&self, dir: &str) -> Result<Vec<String>>;
+
+    fn read(&self, dir: &str, name: &str) -> Result<Arc<SourceFile>>;
+
+    /// The folder of the module that a call in `dir` names.
+    fn locate(&self, dir: &str, source: &str, version: Option<&str>) -> Result<String>;
+}
+
+/// A root module on disk, and the modules that it reaches by local paths.
+#[derive(Clone, Debug)]
+pub struct Folder {
+    root: PathBuf,
+}
+
+impl Folder {
+    pub fn new(root: PathBuf) -> Self {
+        Self { root }
+    }
+
+    /// The name of the folder at `path`. Symbolic links are resolved, since `..` in a linked module starts at its target.
+    fn resolve(&self, path: String) -> io::Result<String> {
+        let root = self.root.canonicalize()?;
+        let target = root.join(&path).canonicalize()?;
+        fs::read_dir(&target)?;
+        if Path::new(&join(&root.to_string_lossy(), &path)) == target {
+            return Ok(path);
+        }
+        let shared = root.iter().zip(&target).take_while(|(ours, theirs)| ours == theirs).count();
+        let up = root.iter().skip(shared).map(|_| "..".as_ref());
+        Ok(join(".", &up.chain(target.iter().skip(shared)).collect::<PathBuf>().to_string_lossy()))
+    }
+}
+
+impl Source for Folder {
+    fn list(&self, dir: &str) -> Result<Vec<String>> {
+        let path = self.root.join(dir);
+        let entries = fs::read_dir(&path).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+        let entries = entries.map_err(|error| unreadable(path.display(), &error))?;
+        let files = entries.iter().filter(|entry| !entry.path().is_dir());
+        let mut names: Vec<String> = files.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
+        names.sort();
+        Ok(names)
+    }
+
+    fn read(&self, dir: &str, name: &str) -> Result<Arc<SourceFile>> {
+        let name = join(dir, name);
+        read_file(&self.root.join(&name), &name)
+    }
+
+    fn locate(&self, dir: &str, source: &str, _version: Option<&str>) -> Result<String> {
+        if !is_local(source) {
+            let hint = if self.root.join(dir).join(source).is_dir() && !source.starts_with('/') {
+                format!("For the folder of that name, write \"./{source}\".")
+            } else {
+                "Copy the module beside this one, and name it by a path that starts with ./ or ../.".into()
+            };
+            // The source is not quoted, since a URL may hold a password.
+            return Err(Diagnostic::error("Remote module sources are not supported").hint(hint).into());
+        }
+        let path = join(dir, &source.replace('\\', "/"));
+        self.resolve(path.clone()).map_err(|error| unreadable(format_args!("the module folder {path}"), &error))
+    }
+}
+
+/// Every configuration file that a load read, and where each module call led. Saved plans store it.
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Snapshot {
+    folders: BTreeMap<String, FolderSnapshot>,
+}
+
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+struct FolderSnapshot {
+    files: BTreeMap<String, String>,
+    /// The folder of each module source, by [`call_key`].
+    calls: BTreeMap<String, String>,
+}
+
+impl Snapshot {
+    pub(super) fn add_file(&mut self, dir: &str, name: &str, text: &str) {
+        self.folders.entry(dir.into()).or_default().files.insert(name.into(), text.into());
+    }
+
+    pub(super) fn add_call(&mut self, dir: &str, source: &str, version: Option<&str>, found: &str) {
+        self.folders.entry(dir.into()).or_default().calls.insert(call_key(source, version), found.into());
+    }
+
+    pub(super) fn has_files(&self, dir: &str) -> bool {
+        self.folders.get(dir).is_some_and(|folder| !folder.files.is_empty())
+    }
+}
+
+impl Source for Snapshot {
+    fn list(&self, dir: &str) -> Result<Vec<String>> {
+        Ok(self.folders.get(dir).iter().flat_map(|folder| folder.files.keys().cloned()).collect())
+    }
+
+    fn read(&self, dir: &str, name: &str) -> Result<Arc<SourceFile>> {
+        let text = self.folders.get(dir).and_then(|folder| folder.files.get(name));
+        text.map(|text| SourceFile::new(join(dir, name), text)).ok_or_else(|| not_saved("file"))
+    }
+
+    fn locate(&self, dir: &str, source: &str, version: Option<&str>) -> Result<String> {
+        let found = self.folders.get(dir).and_then(|folder| folder.calls.get(&call_key(source, version)));
+        found.cloned().ok_or_else(|| not_saved("module"))
+    }
+}
+
+/// Prints only the folders: the text may hold secrets.
+impl fmt::Debug for Snapshot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.folders.keys()).finish()
+    }
+}
+
+fn call_key(source: &str, version: Option<&str>) -> String {
+    version.map_or_else(|| source.into(), |version| format!("{source} {version}"))
+}
+
+fn not_saved(what: &str) -> Diagnostics {
+    Diagnostic::error(format!("The saved plan does not hold this {what}")).hint("Plan again.").into()
+}
+
+fn unreadable(what: impl fmt::Display, error: &io::Error) -> Diagnostics {
+    Diagnostic::error(format!("Cannot read {what}")).detail(error).into()
+}
+
+/// Reads at most one byte past the limit on size, so that an endless file is refused too.
+pub(super) fn read_file(path: &Path, name: &str) -> Result<Arc<SourceFile>> {
+    let mut bytes = Vec::new();
+    fs::File::open(path)
+        .and_then(|file| file.take(MAX_FILE_SIZE as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| unreadable(name, &error))?;
+    decode(name, bytes)
+}
+
+pub(super) fn is_local(source: &str) -> bool {
+    ["./", "../", ".\\", "..\\"].iter().any(|prefix| source.starts_with(prefix))
+}
+
+/// Joins two paths, and removes `.` and `..` by their spelling alone.
+fn join(dir: &str, path: &str) -> String {
+    let mut parts: Vec<&str> = Vec::new();
+    for part in dir.split('/').chain(path.split('/')).filter(|part| !matches!(*part, "" | ".")) {
+        if part != ".." || parts.pop_if(|last| *last != "..").is_none() {
+            parts.push(part);
+        }
+    }
+    match parts.join("/") {
+        joined if dir.starts_with('/') => format!("/{joined}"),
+        joined if joined.is_empty() => ".".into(),
+        joined => joined,
+    }
+}
