@@ -1,19 +1,26 @@
 //! Function calls, and the functions that take expressions: `try`, `can` and `convert`.
 
 use super::evaluation::{Evaluation, anything};
+use super::functions::{self, Function};
 use super::{TypeConstraint, messages};
 use crate::syntax::{Call, Expr};
 use crate::value::{Type, Value};
 
 impl Evaluation<'_> {
     pub fn call(&mut self, call: &Call, whole: &Expr) -> Value {
-        match call.name.namespace.as_slice() {
-            [] => self.call_special(call, whole),
-            [core] if &**core == "core" => self.call_special(call, whole),
-            [kind, provider, ..] if &**kind == "provider" && &**provider != "terraform" => {
+        let function = functions::lookup(&call.name)
+            .filter(|found| !found.is_console_only() || self.evaluator.environment().console);
+        match (function, call.name.namespace.as_slice()) {
+            (Some(function), _) => match self.arguments(call) {
+                Ok(arguments) => self.call_built_in(function, arguments, call, whole),
+                Err(result) => result,
+            },
+            (None, []) => self.call_special(call, whole),
+            (None, [core]) if &**core == "core" => self.call_special(call, whole),
+            (None, [kind, provider, ..]) if &**kind == "provider" && &**provider != "terraform" => {
                 self.call_provider(call, whole)
             }
-            _ => self.fail(whole, || messages::unknown_function(call)),
+            (None, _) => self.fail(whole, || messages::unknown_function(call)),
         }
     }
 
@@ -41,6 +48,25 @@ impl Evaluation<'_> {
             None if !list.is_known() && may_be_sequence() => Err(anything()),
             None => Err(self.fail(expr, || messages::not_expandable(list))),
         }
+    }
+
+    fn call_built_in(&mut self, function: &Function, arguments: Vec<Value>, call: &Call, whole: &Expr) -> Value {
+        let marks = self.loops.marks;
+        let needs_censor = !marks.is_empty() && !self.is_silent();
+        let marked = needs_censor.then(|| arguments.iter().map(|each| each.clone().marked(marks)).collect());
+        let mut error = match function.call(arguments, self.evaluator, self.scope) {
+            Ok(result) => return result,
+            Err(error) => error,
+        };
+        // The elements of a marked collection are bare inside a loop. Told that they are secret, a function quotes none.
+        if let Some(marked) = marked {
+            let censored = function.call(marked, self.evaluator, self.scope).err();
+            error.message = censored.map_or_else(|| messages::HIDDEN.to_owned(), |censored| censored.message);
+            error.nested = Default::default();
+        }
+        let culprit = error.argument.and_then(|position| call.arguments.get(position).or(call.arguments.last()));
+        self.fail(culprit.unwrap_or(whole), || messages::call_failed(call, culprit.is_some(), &error.message));
+        self.fail_with(error.nested)
     }
 
     fn call_provider(&mut self, call: &Call, whole: &Expr) -> Value {

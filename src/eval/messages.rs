@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::access::Miss;
+use super::functions;
 use crate::diagnostic::{Diagnostic, Str};
 use crate::syntax::{BinaryOperator, Call, StepKind, Traversal};
 use crate::value::{Kind, Marks, NumberError, Type, Value, ValueError, format_console, quote, unify};
@@ -206,7 +207,7 @@ pub fn unknown_function(call: &Call) -> Diagnostic {
     Diagnostic::error("Unknown function")
         .detail(format!("There is no function named {}.", call.name))
         .at(&call.name_span)
-        .suggest(&call.name.name, ["try", "can", "convert"])
+        .suggest(&call.name.name, functions::names())
 }
 
 pub fn call_failed(call: &Call, blames_argument: bool, reason: &str) -> Diagnostic {

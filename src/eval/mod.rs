@@ -6,6 +6,7 @@ mod conditional;
 mod constraint;
 mod evaluation;
 mod files;
+pub mod functions;
 mod limits;
 mod loops;
 mod messages;

@@ -26,7 +26,7 @@ pub use error::ValueError;
 pub use marks::Marks;
 pub use members::{Mapping, Sequence};
 pub use number::{Digits, Number, NumberError};
-pub use quote::{go_quote, quote};
+pub use quote::{go_quote, is_printable, quote};
 pub use redact::Redactor;
 pub use types::{ObjectType, Type};
 pub use unify::{convertible, unify};

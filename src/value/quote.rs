@@ -40,7 +40,8 @@ pub fn go_quote(text: &str) -> String {
     quoted
 }
 
-fn is_printable(character: char) -> bool {
+/// A letter, mark, number, punctuation or symbol.
+pub fn is_printable(character: char) -> bool {
     // After a letter, since a combining mark is escaped only at the start.
     String::from_iter(['a', character]).escape_debug().count() == 2
 }
