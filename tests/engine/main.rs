@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod local_state;
+mod lock_file;
 mod plugin_faults;
 mod plugins;
 mod support;

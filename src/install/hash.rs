@@ -1,0 +1,85 @@
+//! The `h1:` hash of a package: SHA-256 of the list of its files' own hashes.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use base64::prelude::*;
+use sha2::{Digest, Sha256};
+
+use super::installer::replace;
+
+/// A file that changed less than this many seconds ago could change again and keep its timestamps.
+const SETTLING_SECONDS: i64 = 2;
+
+/// Hashes by identity, so that a run with no cache folder still reads each file only once.
+static KNOWN: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
+
+pub fn package(folder: &Path, cache_dir: Option<&Path>) -> io::Result<String> {
+    let mut files = BTreeMap::new();
+    for entry in walkdir::WalkDir::new(folder).min_depth(1) {
+        let entry = entry?;
+        if !entry.file_type().is_dir() {
+            let name = entry.path().strip_prefix(folder).map_err(io::Error::other)?.to_string_lossy().into_owned();
+            files.insert(name, file(entry.path(), cache_dir)?);
+        }
+    }
+    let list: String = files.iter().map(|(name, hash)| format!("{hash}  {name}\n")).collect();
+    Ok(format!("h1:{}", BASE64_STANDARD.encode(Sha256::digest(list))))
+}
+
+fn file(path: &Path, cache_dir: Option<&Path>) -> io::Result<String> {
+    let file = File::open(path)?;
+    let Some(key) = identity(&file)? else { return digest(&file) };
+    let known = || KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    let entry = cache_dir.map(|dir| dir.join("hashes").join(&key));
+    let cached = || fs::read_to_string(entry.as_ref()?).ok().filter(|hash| hash.len() == 2 * Sha256::output_size());
+    if let Some(hash) = known().get(&key).cloned().or_else(cached) {
+        return Ok(hash);
+    }
+    let hash = digest(&file)?;
+    if let Some(Err(error)) = entry.map(|entry| replace(&entry, hash.as_bytes())) {
+        tracing::debug!(%error, "cannot cache a provider's hash");
+    }
+    known().insert(key, hash.clone());
+    Ok(hash)
+}
+
+/// A name that no other content can have: every write moves the change time, and nobody can set it back.
+fn identity(file: &File) -> io::Result<Option<String>> {
+    let stat = file.metadata()?;
+    let settled = jiff::Timestamp::now().as_second() - stat.ctime() > SETTLING_SECONDS;
+    let (device, inode, size) = (stat.dev(), stat.ino(), stat.len());
+    Ok(settled.then(|| format!("{device:x}-{inode:x}-{size:x}-{:x}-{:x}", stat.ctime(), stat.ctime_nsec())))
+}
+
+fn digest(mut file: &File) -> io::Result<String> {
+    let (mut hasher, mut buffer) = (Sha256::new(), vec![0; 1 << 18]);
+    loop {
+        match file.read(&mut buffer)? {
+            0 => return Ok(hex::encode(hasher.finalize())),
+            length => hasher.update(&buffer[..length]),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cached_hash_is_used_in_place_of_reading_the_file() {
+        let (cache, old_file) = (tempfile::tempdir().unwrap(), Path::new("/bin/sh"));
+        let entry = cache.path().join("hashes").join(identity(&File::open(old_file).unwrap()).unwrap().unwrap());
+        replace(&entry, &[b'a'; 64]).unwrap();
+        assert_eq!(file(old_file, Some(cache.path())).unwrap(), "a".repeat(64));
+
+        fs::write(&entry, "cut short").unwrap();
+        let hash = file(old_file, Some(cache.path())).unwrap();
+        assert_eq!(hash, hex::encode(Sha256::digest(fs::read(old_file).unwrap())));
+        assert_eq!(fs::read_to_string(entry).unwrap(), hash);
+    }
+}
