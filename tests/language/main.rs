@@ -1,0 +1,5 @@
+//! The language, compared with OpenTofu. Needs `tofu` on the PATH.
+
+mod expressions;
+mod oracle;
+mod world;
