@@ -28,6 +28,8 @@ impl Shape {
 #[derive(Default)]
 pub(super) struct Decoder {
     pub diagnostics: Diagnostics,
+    /// The last body that could not be read, whose arguments only seem to be missing.
+    unreadable: Option<Span>,
 }
 
 impl Decoder {
@@ -62,6 +64,9 @@ impl Decoder {
     /// What `body` holds, less what `shape` does not allow.
     pub fn content(&mut self, body: &Body, shape: &Shape) -> Content {
         let content = body.content(&|kind| shape.labels(kind).map(<[_]>::len));
+        if content.is_err() {
+            self.unreadable = Some(body.span().clone());
+        }
         let mut content = self.diagnostics.keep(content).unwrap_or_default();
         content.attributes.retain(|attribute| {
             let known = shape.attributes.contains(&&*attribute.name);
@@ -119,6 +124,9 @@ impl Decoder {
     }
 
     pub fn required(&mut self, block: &Block, content: &Content, name: &str) -> Option<Arc<Expr>> {
+        if self.unreadable.as_ref() == Some(block.body.span()) {
+            return None;
+        }
         optional(content, name).or_else(|| {
             let hint = format!("Add {name} = ... to this {} block.", block.kind);
             self.refuse(&block.span, format!("Missing argument \"{name}\""), hint)

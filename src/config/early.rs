@@ -16,7 +16,7 @@ use crate::value::Value;
 pub fn evaluate_early(root: &Module, inputs: &Inputs, workspace: &str, expr: &Expr) -> Result<Value> {
     let node = ModuleNode::new(ModulePath::default(), None, ".".into(), Arc::new(root.clone()));
     let config = Config { modules: vec![node], snapshot: Snapshot::default() };
-    EarlyEvaluator::new(inputs, workspace).evaluate(&config, ModuleId::ROOT, expr)
+    EarlyEvaluator::new(Evaluator::constant(), inputs, workspace).evaluate(&config, ModuleId::ROOT, expr)
 }
 
 /// Remembers each variable and local that it has needed.
@@ -34,8 +34,8 @@ enum Name {
 }
 
 impl<'a> EarlyEvaluator<'a> {
-    pub fn new(inputs: &'a Inputs, workspace: &'a str) -> Self {
-        Self { inputs, workspace, evaluator: Evaluator::constant(), known: FxHashMap::default() }
+    pub fn new(evaluator: Evaluator, inputs: &'a Inputs, workspace: &'a str) -> Self {
+        Self { inputs, workspace, evaluator, known: FxHashMap::default() }
     }
 
     /// The value of `expr` in a module, with its marks.

@@ -9,7 +9,7 @@ use super::decode::Decoder;
 use super::early::EarlyEvaluator;
 use super::settings::check_versions;
 use super::source::is_local;
-use super::{Config, Inputs, Module, ModuleCall, ModuleId, ModuleNode, Snapshot, Source};
+use super::{Config, FollowedCall, Inputs, Module, ModuleCall, ModuleId, ModuleNode, Snapshot, Source};
 use crate::address::ModulePath;
 use crate::diagnostic::{Diagnostic, Diagnostics, Outcome, Result};
 use crate::syntax::{Expr, parse_file};
@@ -23,7 +23,7 @@ pub const MAX_MODULES: usize = 20_000;
 /// Reads and checks a root module and all that it calls. `inputs` and `workspace` serve module sources that use them.
 pub fn load(source: &dyn Source, inputs: &Inputs, workspace: &str) -> Outcome<Config> {
     let mut loader = Loader::new(source);
-    loader.load_tree(&mut EarlyEvaluator::new(inputs, workspace));
+    loader.load_tree(&mut EarlyEvaluator::new(source.evaluator(), inputs, workspace));
     loader.finish()
 }
 
@@ -86,19 +86,10 @@ impl<'a> Loader<'a> {
     }
 
     fn follow(&mut self, early: &mut EarlyEvaluator, parent: ModuleId, call: &ModuleCall) -> Option<()> {
-        let source = self.early_text(early, parent, &call.source_expr, "source")?;
-        let source =
-            source.or_else(|| self.decoder.refuse(&call.source_expr.span, "The source is null", "Write a path."))?;
-        let version =
-            call.version_expr.as_ref().map_or(Some(None), |expr| self.early_text(early, parent, expr, "version"))?;
-        if let (Some(expr), true) = (&call.version_expr, version.is_some() && is_local(&source)) {
-            self.decoder.error(&expr.span, "A local module has no version", "Remove the version argument.");
-        }
-        let node = self.config.node(parent);
-        let (from, path) = (node.dir.clone(), node.path.child(call.name.clone()));
-        let dir =
-            self.decoder.keep_at(&call.source_expr.span, self.source.locate(&from, &source, version.as_deref()))?;
-        self.config.snapshot.add_call(&from, &source, version.as_deref(), &dir);
+        let path = self.config.node(parent).path.child(call.name.clone());
+        let followed = self.source.saved_call(&path).or_else(|| self.locate(early, parent, call))?;
+        self.config.snapshot.add_call(&path, followed.clone());
+        let FollowedCall { source, version, dir } = followed;
         if self.config.ancestors(parent).any(|id| self.config.node(id).dir == dir) {
             let summary = format!("The module in \"{dir}\" includes itself");
             return self.decoder.refuse(&call.source_expr.span, summary, format!("Break the loop at {path}."));
@@ -115,6 +106,21 @@ impl<'a> Loader<'a> {
             (call.source, call.version) = (source, version);
         }
         Some(())
+    }
+
+    fn locate(&mut self, early: &mut EarlyEvaluator, parent: ModuleId, call: &ModuleCall) -> Option<FollowedCall> {
+        let span = &call.source_expr.span;
+        let source = self.early_text(early, parent, &call.source_expr, "source")?;
+        let source = source.or_else(|| self.decoder.refuse(span, "The module source is null", "Write a path."))?;
+        let mut version = None;
+        if let Some(expr) = &call.version_expr {
+            version = self.early_text(early, parent, expr, "version")?;
+            if version.is_some() && is_local(&source) {
+                self.decoder.error(&expr.span, "A local module has no version", "Remove the version argument.");
+            }
+        }
+        let dir = self.source.locate(&self.config.node(parent).dir, &source, version.as_deref());
+        Some(FollowedCall { dir: self.decoder.keep_at(span, dir)?, source, version })
     }
 
     /// The inner `None` is a null value.

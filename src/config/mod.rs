@@ -18,6 +18,8 @@ mod references;
 mod resources;
 mod settings;
 mod source;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod wiring;
 
@@ -31,5 +33,5 @@ pub use module::{
     ResourceBlock, Variable,
 };
 pub use settings::LANGUAGE_LEVEL;
-pub use source::{Folder, Snapshot, Source};
+pub use source::{Folder, FollowedCall, Snapshot, Source};
 pub use tree::{Config, ModuleId, ModuleNode};

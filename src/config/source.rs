@@ -8,7 +8,9 @@ use std::{fmt, fs};
 
 use serde::{Deserialize, Serialize};
 
+use crate::address::ModulePath;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, SourceFile};
+use crate::eval::{DiskFiles, Environment, Evaluator};
 use crate::syntax::{MAX_FILE_SIZE, decode};
 
 /// Folders are named as `path.module` names them: relative to the root module, which is `.`.
@@ -20,6 +22,24 @@ pub trait Source {
 
     /// The folder of the module that a call in `dir` names.
     fn locate(&self, dir: &str, source: &str, version: Option<&str>) -> Result<String>;
+
+    /// Evaluates module sources, which may read other files.
+    fn evaluator(&self) -> Evaluator {
+        Evaluator::constant()
+    }
+
+    /// Where a call led in an earlier load. It then leads there again, whatever its source evaluates to now.
+    fn saved_call(&self, _path: &ModulePath) -> Option<FollowedCall> {
+        None
+    }
+}
+
+/// The values of a call's `source` and `version`, and the folder that they name.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FollowedCall {
+    pub source: String,
+    pub version: Option<String>,
+    pub dir: String,
 }
 
 /// A root module on disk, and the modules that it reaches by local paths.
@@ -76,48 +96,52 @@ impl Source for Folder {
         let path = join(dir, &source.replace('\\', "/"));
         self.resolve(path.clone()).map_err(|error| unreadable(format_args!("the module folder {path}"), &error))
     }
+
+    fn evaluator(&self) -> Evaluator {
+        let files = Arc::new(DiskFiles::new(self.root.clone()));
+        Evaluator::new(Environment { files, ..Evaluator::constant().environment().clone() })
+    }
 }
 
 /// Every configuration file that a load read, and where each module call led. Saved plans store it.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Snapshot {
-    folders: BTreeMap<String, FolderSnapshot>,
-}
-
-#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-struct FolderSnapshot {
-    files: BTreeMap<String, String>,
-    /// The folder of each module source, by [`call_key`].
-    calls: BTreeMap<String, String>,
+    /// The text of each file, by folder and name.
+    folders: BTreeMap<String, BTreeMap<String, String>>,
+    /// By the module's address.
+    calls: BTreeMap<String, FollowedCall>,
 }
 
 impl Snapshot {
     pub(super) fn add_file(&mut self, dir: &str, name: &str, text: &str) {
-        self.folders.entry(dir.into()).or_default().files.insert(name.into(), text.into());
+        self.folders.entry(dir.into()).or_default().insert(name.into(), text.into());
     }
 
-    pub(super) fn add_call(&mut self, dir: &str, source: &str, version: Option<&str>, found: &str) {
-        self.folders.entry(dir.into()).or_default().calls.insert(call_key(source, version), found.into());
+    pub(super) fn add_call(&mut self, path: &ModulePath, call: FollowedCall) {
+        self.calls.insert(path.to_string(), call);
     }
 
     pub(super) fn has_files(&self, dir: &str) -> bool {
-        self.folders.get(dir).is_some_and(|folder| !folder.files.is_empty())
+        self.folders.contains_key(dir)
     }
 }
 
 impl Source for Snapshot {
     fn list(&self, dir: &str) -> Result<Vec<String>> {
-        Ok(self.folders.get(dir).iter().flat_map(|folder| folder.files.keys().cloned()).collect())
+        Ok(self.folders.get(dir).into_iter().flat_map(BTreeMap::keys).cloned().collect())
     }
 
     fn read(&self, dir: &str, name: &str) -> Result<Arc<SourceFile>> {
-        let text = self.folders.get(dir).and_then(|folder| folder.files.get(name));
+        let text = self.folders.get(dir).and_then(|files| files.get(name));
         text.map(|text| SourceFile::new(join(dir, name), text)).ok_or_else(|| not_saved("file"))
     }
 
-    fn locate(&self, dir: &str, source: &str, version: Option<&str>) -> Result<String> {
-        let found = self.folders.get(dir).and_then(|folder| folder.calls.get(&call_key(source, version)));
-        found.cloned().ok_or_else(|| not_saved("module"))
+    fn locate(&self, _dir: &str, _source: &str, _version: Option<&str>) -> Result<String> {
+        Err(not_saved("module"))
+    }
+
+    fn saved_call(&self, path: &ModulePath) -> Option<FollowedCall> {
+        self.calls.get(&path.to_string()).cloned()
     }
 }
 
@@ -126,10 +150,6 @@ impl fmt::Debug for Snapshot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self.folders.keys()).finish()
     }
-}
-
-fn call_key(source: &str, version: Option<&str>) -> String {
-    version.map_or_else(|| source.into(), |version| format!("{source} {version}"))
 }
 
 fn not_saved(what: &str) -> Diagnostics {

@@ -8,7 +8,7 @@ use std::mem::replace;
 use std::vec::IntoIter;
 
 use super::cursor::{Parsed, Parser, check_height, failure, leading_name};
-use super::text::{dedent, narrow};
+use super::text::{dedent, narrow, trim_line_end};
 use super::{Conditional, Expr, ExprKind, For};
 use crate::diagnostic::{Span, Str};
 use crate::value::Value;
@@ -90,14 +90,14 @@ impl<'a> Parser<'a> {
             let kind = match (self.bytes(), form) {
                 ([b'$' | b'%', b'{', rest @ ..], _) => {
                     if let (Some(b'~'), Some(text)) = (rest.first(), pieces.last_mut().and_then(Piece::text)) {
-                        narrow(text, str::trim_end);
+                        narrow(text, if matches!(form, Form::Quoted) { str::trim_end } else { trim_line_end });
                     }
                     self.sequence(&mut strip_next)?
                 }
-                ([], Form::Heredoc { marker }) => {
+                ([], Form::Heredoc { .. }) => {
                     let span = self.span(self.slice(0, opening).rfind("<<").unwrap_or(opening), opening - 1);
-                    let hint = format!("End it with a line that holds only {marker}.");
-                    return Err(failure("This heredoc has no end", &span, &hint));
+                    let hint = "End it with a line that holds only its marker.";
+                    return Err(failure("This heredoc has no end", &span, hint));
                 }
                 _ => self.text_piece(form, replace(&mut strip_next, false))?,
             };

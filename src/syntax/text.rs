@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use unicode_segmentation::UnicodeSegmentation;
+
 use super::cursor::{Parsed, Parser, failure};
 
 impl<'a> Parser<'a> {
@@ -88,6 +90,19 @@ pub(super) fn narrow(text: &mut Cow<'_, str>, keep: impl Fn(&str) -> &str) {
     }
 }
 
+/// What a `~` after `line` leaves of it. OpenTofu keeps a lone blank between a last `$` or `%` and the line break, and
+/// a file that differs by one byte can replace a server.
+pub(super) fn trim_line_end(line: &str) -> &str {
+    let trimmed = line.trim_end();
+    let Some(before_sign) = trimmed.strip_suffix(['$', '%']) else { return trimmed };
+    let keeps_blank = match line.as_bytes().get(trimmed.len()..) {
+        Some([b' ' | b'\t', b'\n'] | [b' ' | b'\t', b'\r', b'\n']) => true,
+        Some(b"\r\n") => !before_sign.ends_with(['$', '%']),
+        _ => false,
+    };
+    line.get(..trimmed.len() + usize::from(keeps_blank)).unwrap_or(trimmed)
+}
+
 /// Removes the indentation that the lines of a `<<-` heredoc share. `None` stands for a `${}` or a `%{}`.
 ///
 /// Strip markers have been applied, so a line whose break was stripped runs on into the next.
@@ -109,6 +124,8 @@ pub(super) fn dedent<'p, 'a: 'p>(pieces: impl Iterator<Item = Option<&'p mut Cow
         starts_line = ends_line;
     }
     for text in indented {
-        narrow(text, |line| line.char_indices().nth(shared).and_then(|(at, _)| line.get(at..)).unwrap_or_default());
+        narrow(text, |line| {
+            line.grapheme_indices(true).nth(shared).and_then(|(at, _)| line.get(at..)).unwrap_or_default()
+        });
     }
 }

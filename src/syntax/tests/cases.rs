@@ -84,6 +84,7 @@ fn heredocs_lose_their_shared_indentation() {
             "<<-E\n  %{for v in l ~}\n  - ${v}\n  %{endfor ~}\n  E",
             r#"template("", join(for(v in l: template("  - ", v, "\n"))), "")"#,
         ),
+        ("<<E\n1% \n${~a}2%  \n${~b}\nE", r#"template("1% ", a, "2%", b, "\n")"#),
         ("<<E\nE", r#""""#),
         ("<<E\n\\n EE\n E ", r#""\\n EE\n""#),
     ]);
