@@ -22,6 +22,7 @@ use crate::state::LockInfo;
 const LOCK_INFO: &str = "app.terraform.io/lock-info";
 /// The lock ID again. Stock tools leave it behind, so a lock is loam's only while it equals `holderIdentity`.
 const LOAM_HOLDER: &str = "loam.dev/holder";
+const PENDING_JOURNAL: &str = "loam has recorded changes that this state lacks. Run loam rather than unlocking it.";
 const RENEWALS_PER_DURATION: u32 = 10;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -51,7 +52,7 @@ pub(super) enum Handover {
 
 /// A Lease that is held, and renewed until this is dropped.
 pub(super) struct Lock {
-    pub id: String,
+    pub info: LockInfo,
     pub epoch: i32,
     pub handover: Handover,
     slot: Arc<Mutex<Slot<Lease>>>,
@@ -99,7 +100,7 @@ impl Lock {
             Handover::Unknown
         };
         let epoch = spec.lease_transitions.unwrap_or(0).saturating_add((handover == Handover::Taken).into());
-        let (id, json) = (info.id.clone(), String::from_utf8_lossy(&packed::encode(info)?).into_owned());
+        let (id, json) = (info.id.clone(), note(info)?);
         let now = MicroTime(Timestamp::now());
         let edit = move |lease: &mut Lease| {
             lease.annotate(LOCK_INFO, &json);
@@ -113,7 +114,7 @@ impl Lock {
         slot.write(edit).await?;
         let slot = Arc::new(Mutex::new(slot));
         let heartbeat = tokio::spawn(renew(slot.clone(), duration));
-        Ok(Self { id: info.id.clone(), epoch, handover, slot, heartbeat })
+        Ok(Self { info: info.clone(), epoch, handover, slot, heartbeat })
     }
 
     /// Fails if the heartbeat has found the Lease in other hands.
@@ -147,10 +148,15 @@ impl Lock {
 
     /// Leaves the state locked for stock tools, while loam may take it at once.
     pub async fn leave_standing(self) -> Attempt<()> {
-        self.end(|lease| lease.spec.get_or_insert_default().lease_duration_seconds = None).await
+        let json = note(&LockInfo { info: PENDING_JOURNAL.to_owned(), ..self.info.clone() })?;
+        self.end(move |lease| {
+            lease.annotate(LOCK_INFO, &json);
+            lease.spec.get_or_insert_default().lease_duration_seconds = None;
+        })
+        .await
     }
 
-    async fn end(self, edit: fn(&mut Lease)) -> Attempt<()> {
+    async fn end(self, edit: impl Fn(&mut Lease) + Send + Sync + 'static) -> Attempt<()> {
         let mut slot = self.slot.lock().await;
         self.heartbeat.abort();
         match slot.write(edit).await {
@@ -181,6 +187,10 @@ async fn renew(slot: Arc<Mutex<Slot<Lease>>>, duration: Duration) {
             Err(_) => tracing::warn!("{slot} was not renewed in time"),
         }
     }
+}
+
+fn note(info: &LockInfo) -> Attempt<String> {
+    Ok(String::from_utf8_lossy(&packed::encode(info)?).into_owned())
 }
 
 fn claimed_duration(slot: &Slot<Lease>) -> Duration {

@@ -182,7 +182,7 @@ impl Store for KubernetesStore {
     /// Watches a loam holder until it renews, lets go, or has been silent for its whole duration.
     async fn lock(&self, info: &LockInfo) -> std::result::Result<(), LockError> {
         let mut session = self.session.lock().await;
-        if session.lock.as_ref().is_some_and(|lock| lock.id == info.id) {
+        if session.lock.as_ref().is_some_and(|lock| lock.info.id == info.id) {
             return Ok(());
         }
         let failed = |fault: Fault| LockError::Failed(fault.into());

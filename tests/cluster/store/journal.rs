@@ -110,5 +110,5 @@ async fn a_spoiled_journal_is_an_error_and_keeps_stock_tools_out() {
         assert_fails(next.read().await, "do not match their checksum");
         assert_fails(next.unlock().await, "do not match their checksum");
     }
-    assert!(tofu.fails(&["plan"]).contains("Error acquiring the state lock"));
+    assert!(tofu.fails(&["plan"]).contains("loam has recorded changes"));
 }

@@ -68,6 +68,7 @@ async fn a_state_that_outgrows_its_room_waits_for_more() {
     run.unlock().await.unwrap();
     assert!(run.read().await.unwrap().state == large);
 
-    // The next run has room for the state, the one after it and a journal, without asking.
-    assert!(store(&namespace).reserve(0).await.unwrap().secrets.len() >= 2 + 2 + 2 + 1);
+    // Unasked, the next run gets two parts for this state, two for the next, and more for a journal.
+    let reserved = store(&namespace).reserve(0).await.unwrap().secrets;
+    assert!(reserved.iter().filter(|name| name.starts_with("loam-part-")).count() > 4);
 }
