@@ -59,9 +59,7 @@ impl Blob {
     pub async fn write(&self, bytes: &[u8]) -> Result<()> {
         let mut head = self.head().await?;
         let old = packed::listed(&head, KEY)?;
-        let data = head.object().and_then(|secret| secret.data.as_ref());
-        let beside = data.into_iter().flatten().filter(|(key, _)| *key != KEY).map(|(_, value)| value.0.len()).sum();
-        let value = packed::pack(&self.parts, &head, &old, bytes, beside).await?;
+        let value = packed::pack(&self.parts, &head, KEY, &old, bytes).await?;
         head.write(move |secret| set_key(secret, KEY, &value)).await?;
         self.parts.wipe(&head, &old).await;
         Ok(())

@@ -14,7 +14,8 @@ use crate::state::{InDoubt, State, Stored};
 
 /// A list of parts stands under this key too. Stock tools then fail on it, where a missing key would read as no state.
 const STATE: &str = "tfstate";
-const IN_DOUBT: &str = "loam-in-doubt";
+/// An annotation, since Terraform fills the data to the last byte when it splits a state.
+const IN_DOUBT: &str = "loam.dev/in-doubt";
 /// The lineage that loam last wrote here.
 const LINEAGE: &str = "loam.dev/lineage";
 /// The journal that the snapshot includes. Emptying it is a second write, which a crash may prevent.
@@ -78,8 +79,8 @@ impl Head {
             }
             None => State::default(),
         };
-        let in_doubt = match self.slot.key(IN_DOUBT) {
-            Some(json) => packed::decode::<Doubts>(&self.slot, json)?.changes,
+        let in_doubt = match self.slot.annotation(IN_DOUBT) {
+            Some(json) => packed::decode::<Doubts>(&self.slot, json.as_bytes())?.changes,
             None => Vec::new(),
         };
         Ok(Stored { state, in_doubt, pending_journal: false })
@@ -95,14 +96,15 @@ impl Head {
         journal: Option<String>,
     ) -> Attempt<()> {
         let doubts = match in_doubt {
-            [] => Vec::new(),
-            _ => packed::encode(&Doubts { version: FORMAT, changes: in_doubt.to_vec() })?,
+            [] => None,
+            _ => Some(packed::encode(&Doubts { version: FORMAT, changes: in_doubt.to_vec() })?),
         };
-        let value = packed::pack(parts, &self.slot, busy, &state.to_json(), doubts.len()).await?;
+        let value = packed::pack(parts, &self.slot, STATE, busy, &state.to_json()).await?;
         let (lineage, labels) = (state.lineage.clone(), self.place.labels.clone());
         let edit = move |secret: &mut Secret| {
             set_key(secret, STATE, &value);
-            set_key(secret, IN_DOUBT, &doubts);
+            secret.annotations_mut().remove(IN_DOUBT);
+            doubts.iter().for_each(|json| secret.annotate(IN_DOUBT, json));
             secret.annotate("encoding", "gzip");
             secret.annotate(LINEAGE, &lineage);
             journal.iter().for_each(|id| secret.annotate(FOLDED_JOURNAL, id));

@@ -66,7 +66,7 @@ impl Journal {
         if index.id.is_none() || index.id.as_deref() == folded {
             (index.id, index.parts, before) = (Some(uuid::Uuid::new_v4().to_string()), Vec::new(), &[]);
         }
-        let mut newest = [before, &packed::gzip(&packed::encode(records)?)?].concat();
+        let mut newest = [before, &packed::gzip(packed::encode(records)?.as_bytes())?].concat();
         if newest.len() / MOVE_EVERY > before.len() / MOVE_EVERY || newest.len() > PART_SIZE {
             let moved = match index.parts.pop_if(|last| last.size + newest.len() <= PART_SIZE) {
                 Some(last) => Some(parts.extend(&self.slot, &last, &newest).await?),
@@ -92,7 +92,7 @@ impl Journal {
     async fn write(&mut self, index: Index, newest: Vec<u8>) -> Attempt<()> {
         let index = packed::encode(&Index { version: FORMAT, sha256: checksum(&newest), ..index })?;
         let edit = move |secret: &mut Secret| {
-            set_key(secret, INDEX, &index);
+            set_key(secret, INDEX, index.as_bytes());
             set_key(secret, RECORDS, &newest);
         };
         self.slot.write(edit).await

@@ -100,7 +100,7 @@ impl Lock {
             Handover::Unknown
         };
         let epoch = spec.lease_transitions.unwrap_or(0).saturating_add((handover == Handover::Taken).into());
-        let (id, json) = (info.id.clone(), note(info)?);
+        let (id, json) = (info.id.clone(), packed::encode(info)?);
         let now = MicroTime(Timestamp::now());
         let edit = move |lease: &mut Lease| {
             lease.annotate(LOCK_INFO, &json);
@@ -148,7 +148,7 @@ impl Lock {
 
     /// Leaves the state locked for stock tools, while loam may take it at once.
     pub async fn leave_standing(self) -> Attempt<()> {
-        let json = note(&LockInfo { info: PENDING_JOURNAL.to_owned(), ..self.info.clone() })?;
+        let json = packed::encode(&LockInfo { info: PENDING_JOURNAL.to_owned(), ..self.info.clone() })?;
         self.end(move |lease| {
             lease.annotate(LOCK_INFO, &json);
             lease.spec.get_or_insert_default().lease_duration_seconds = None;
@@ -187,10 +187,6 @@ async fn renew(slot: Arc<Mutex<Slot<Lease>>>, duration: Duration) {
             Err(_) => tracing::warn!("{slot} was not renewed in time"),
         }
     }
-}
-
-fn note(info: &LockInfo) -> Attempt<String> {
-    Ok(String::from_utf8_lossy(&packed::encode(info)?).into_owned())
 }
 
 fn claimed_duration(slot: &Slot<Lease>) -> Duration {

@@ -34,19 +34,21 @@ pub(super) fn listed(head: &Slot<Secret>, key: &str) -> Attempt<Vec<Part>> {
     }
 }
 
-/// The next value for a key of `head`, whose other keys take `beside` bytes. Parts are written first, if it needs any.
+/// The next value for `key`. Parts are written first, if it needs any.
 pub(super) async fn pack(
     parts: &Parts,
     head: &Slot<Secret>,
+    key: &str,
     busy: &[Part],
     bytes: &[u8],
-    beside: usize,
 ) -> Attempt<Vec<u8>> {
     let zipped = gzip(bytes)?;
+    let data = head.object().into_iter().flat_map(|secret| secret.data.iter().flatten());
+    let beside: usize = data.filter(|(other, _)| *other != key).map(|(_, value)| value.0.len()).sum();
     if zipped.len() + beside <= HEAD_SIZE {
         return Ok(zipped);
     }
-    encode(&Listing { version: FORMAT, parts: parts.write(head, busy, &zipped).await? })
+    Ok(encode(&Listing { version: FORMAT, parts: parts.write(head, busy, &zipped).await? })?.into_bytes())
 }
 
 pub(super) async fn unpack(parts: &Parts, head: &Slot<Secret>, key: &str) -> Attempt<Option<Vec<u8>>> {
@@ -72,8 +74,8 @@ pub(super) fn gunzip(source: &Slot<Secret>, zipped: &[u8]) -> Attempt<Vec<u8>> {
     }
 }
 
-pub(super) fn encode(document: &(impl Serialize + ?Sized)) -> Attempt<Vec<u8>> {
-    serde_json::to_vec(document).map_err(unencodable)
+pub(super) fn encode(document: &(impl Serialize + ?Sized)) -> Attempt<String> {
+    serde_json::to_string(document).map_err(unencodable)
 }
 
 /// Reads a JSON document that has a `version`.

@@ -41,7 +41,7 @@ struct Session {
     view: Option<View>,
     /// The Lease was still held after the view was read.
     confirmed: bool,
-    /// There may be records that the snapshot lacks.
+    /// There may be records that the snapshot lacks, or a write under way.
     pending: bool,
 }
 
@@ -155,6 +155,13 @@ impl KubernetesStore {
     }
 
     async fn refresh(&self, session: &mut Session) -> Attempt<Stored> {
+        // A write that is still under way must not land after the lock has passed to another.
+        if let Some(view) = &mut session.view {
+            match view.settle().await {
+                Ok(()) | Err(Fault::Moved { .. }) => {}
+                Err(fault) => return Err(fault),
+            }
+        }
         (session.view, session.confirmed) = (None, false);
         let (mut view, mut races) = (self.load().await?, 0);
         loop {
@@ -227,6 +234,7 @@ impl Store for KubernetesStore {
 
     async fn commit(&self, state: &State, in_doubt: &[InDoubt]) -> Result<()> {
         let mut session = self.session.lock().await;
+        session.pending = true;
         session.writable().await?.commit(state, in_doubt).await?;
         session.pending = false;
         Ok(())

@@ -81,7 +81,7 @@ impl View {
         Ok(())
     }
 
-    async fn settle(&mut self) -> Attempt<()> {
+    pub async fn settle(&mut self) -> Attempt<()> {
         self.head.slot.settle().await?;
         self.journal.slot.settle().await
     }

@@ -128,3 +128,26 @@ async fn a_write_whose_reply_is_lost_happens_once() {
         assert_eq!(writer.read().await.unwrap(), Stored { state: state(2, &[10]), ..Stored::default() });
     }
 }
+
+#[tokio::test]
+async fn an_abandoned_write_is_seen_through_before_the_lock_is_released() {
+    let namespace = Namespace::new("fence").await;
+    let proxy = Proxy::new(namespace.client.clone()).await;
+    let first = store_through(&proxy.client, &namespace);
+    save(&namespace, &state(1, &[])).await;
+    lock_and_read(&first).await;
+
+    let sent = CancellationToken::new();
+    let send = sent.clone();
+    proxy.judge(move |call| {
+        if call.name != HEAD || send.is_cancelled() {
+            return Verdict::Pass;
+        }
+        send.cancel();
+        Verdict::Delay(CancellationToken::new())
+    });
+    assert!(sent.run_until_cancelled(first.commit(&state(2, &[10]), &[])).await.is_none());
+    first.unlock().await.unwrap();
+
+    assert_eq!(lock_and_read(&store(&namespace)).await.state, state(2, &[10]));
+}

@@ -102,7 +102,9 @@ async fn terraforms_split_state_is_read_and_replaced() {
     assert!(loam.reserve(0).await.unwrap().secrets.contains(&format!("{HEAD}-part-2")));
     assert!(loam.read().await.unwrap().state.outputs["noise"].value.as_str() == Some(&text));
 
-    save(&namespace, &state(2, &[10])).await;
+    lock_and_read(&loam).await;
+    loam.commit(&state(2, &[10]), &[InDoubt { address: address(7), action: Mutation::Create }]).await.unwrap();
+    loam.unlock().await.unwrap();
     assert!(terraform.succeeds(&["plan"]).contains("1 to destroy"));
     terraform.succeeds(&["apply", "-auto-approve"]);
     assert!(loam.read().await.unwrap().state.outputs["noise"].value.as_str() == Some(&text));
