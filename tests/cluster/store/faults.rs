@@ -4,6 +4,8 @@
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 
 use futures::StreamExt;
 use loam::diagnostic::Result;
@@ -24,29 +26,47 @@ struct World {
     times_created: Mutex<BTreeMap<u64, usize>>,
     /// The objects whose record the store acknowledged.
     finished: Mutex<Vec<u64>>,
+    last_ticket: AtomicUsize,
+    /// Runs up to this ticket had the lock before one that has had it since.
+    superseded: AtomicUsize,
+}
+
+/// Returns the run's ticket.
+async fn lock(store: &KubernetesStore, world: &World) -> Result<usize> {
+    loop {
+        let earlier = world.last_ticket.load(SeqCst);
+        match store.lock(&LockInfo::new("apply")).await {
+            Ok(()) => {
+                world.superseded.fetch_max(earlier, SeqCst);
+                return Ok(world.last_ticket.fetch_add(1, SeqCst) + 1);
+            }
+            Err(LockError::Held(_)) => {}
+            Err(LockError::Failed(failure)) => return Err(failure),
+        }
+    }
 }
 
 /// Creates each object that is neither in the state nor in doubt.
 async fn apply(store: &KubernetesStore, world: &World) -> Result<()> {
-    while let Err(error) = store.lock(&LockInfo::new("apply")).await {
-        if let LockError::Failed(failure) = error {
-            return Err(failure);
-        }
-    }
+    let ticket = lock(store, world).await?;
+    let record = async |records: &[Record]| {
+        let is_stale = ticket <= world.superseded.load(SeqCst);
+        store.journal(records).await.inspect(|()| assert!(!is_stale, "a run wrote after another took the lock"))
+    };
     let applied = async {
         let Stored { state: mut next, in_doubt, pending_journal } = store.read().await?;
         if next.lineage.is_empty() || pending_journal {
             next.lineage = state(0, &[]).lineage;
             store.commit(&next, &in_doubt).await?;
         }
-        store.journal(&[begin(&next)]).await?;
+        record(&[begin(&next)]).await?;
         for (number, &size) in (0..).zip(&world.sizes) {
             if next.objects.contains_key(&address(number)) || in_doubt.iter().any(|it| it.address == address(number)) {
                 continue;
             }
-            store.journal(&[intent(number)]).await?;
+            record(&[intent(number)]).await?;
             *world.times_created.lock().unwrap().entry(number).or_default() += 1;
-            store.journal(&created(number, size)).await?;
+            record(&created(number, size)).await?;
             world.finished.lock().unwrap().push(number);
             next.objects.insert(address(number), object(number, size));
         }
