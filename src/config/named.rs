@@ -2,7 +2,7 @@
 
 use super::decode::{Decoder, Shape, constant, hide_source};
 use super::references::{first_attribute, traversals};
-use super::{Check, Condition, Output, Repetition, ResourceBlock, Variable, calls};
+use super::{Check, Condition, Output, ResourceBlock, Variable, calls};
 use crate::diagnostic::Diagnostic;
 use crate::eval::TypeConstraint;
 use crate::syntax::{Block, Content, Expr};
@@ -114,9 +114,6 @@ impl Decoder {
             self.error(&block.span, "This check asserts nothing", "Add an assert block.");
         }
         let data = self.single(&content, "data").and_then(|data| self.resource(data, Some(name.clone())));
-        if let Some(Repetition::Count(expr) | Repetition::ForEach(expr)) = data.as_ref().map(|data| &data.repetition) {
-            self.error(&expr.span, "A data source in a check cannot repeat", "Move it out of the check block.");
-        }
         Some((
             Check { name: name.clone(), asserts: self.conditions(&content, "assert"), span: block.span.clone() },
             data,

@@ -52,6 +52,9 @@ impl Decoder {
         let lifecycle = self.lifecycle_content(&meta, &LIFECYCLE);
         self.forbid(&meta, &["locals"], RESERVED);
         self.forbid(&lifecycle, &["action_trigger"], NO_ACTIONS);
+        if check.is_some() {
+            self.forbid(&meta, &["count", "for_each", "lifecycle"], "Move the data source out of the check block.");
+        }
         if mode != Mode::Managed {
             self.forbid(&meta, &["provisioner", "connection"], "Only a resource block can have it.");
             self.forbid(&lifecycle, MANAGED_ONLY, "Only a resource block can have it.");
@@ -139,8 +142,7 @@ impl Decoder {
                 && !accesses.iter().any(|access| matches!(access, Access::Splat { .. }))
         };
         if !root_and_accesses(&expr).is_some_and(is_managed) {
-            let hint =
-                "Name a resource or its attribute. For another value, keep it in a terraform_data and name that.";
+            let hint = "Name a resource or its attribute. Keep any other value in a terraform_data.";
             return self.refuse(&expr.span, "replace_triggered_by takes only managed resources", hint);
         }
         for key in traversals(&expr).into_iter().skip(1).filter(|key| !is_instance_key(key)) {

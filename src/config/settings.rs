@@ -32,6 +32,9 @@ pub(super) fn check_versions(files: &[Body], override_files: &[Body]) -> Diagnos
     let last_override = override_files.iter().map(wanted_versions).rfind(|wanted| !wanted.is_empty());
     let mut decoder = Decoder::default();
     for expr in last_override.unwrap_or_else(|| files.iter().flat_map(wanted_versions).collect()) {
+        if constant(&expr).is_ok_and(|value| value.is_null()) {
+            continue;
+        }
         let constraints = decoder.constraints(&expr);
         if !releases().any(|release| constraints.allows(&release)) {
             let ((major, minor), (oldest_major, oldest_minor)) = (LANGUAGE_LEVEL, OLDEST_LEVEL);

@@ -84,8 +84,12 @@ impl Source for Folder {
     }
 
     fn locate(&self, dir: &str, source: &str, _version: Option<&str>) -> Result<String> {
+        if source.starts_with('/') {
+            let error = Diagnostic::error("Absolute paths are not supported as module sources");
+            return Err(error.hint("Write a path that starts with ./ or ../.").into());
+        }
         if !is_local(source) {
-            let hint = if self.root.join(dir).join(source).is_dir() && !source.starts_with('/') {
+            let hint = if !source.is_empty() && self.root.join(dir).join(source).is_dir() {
                 format!("For the folder of that name, write \"./{source}\".")
             } else {
                 "Copy the module beside this one, and name it by a path that starts with ./ or ../.".into()

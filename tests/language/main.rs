@@ -1,5 +1,6 @@
 //! The language, compared with OpenTofu. Needs `tofu` on the PATH.
 
 mod expressions;
+mod nesting;
 mod oracle;
 mod world;
