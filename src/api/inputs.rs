@@ -1,4 +1,4 @@
-//! What the controller hands to a run, in a Secret. Both may be of different releases.
+//! What the controller hands to a run, in a Secret. It is versioned, since a Job may be of another release.
 //!
 //! Nothing here is `Debug`: it holds secrets.
 
@@ -8,6 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use bytes::Bytes;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::{Diagnostic, Result};
@@ -48,6 +49,16 @@ pub struct Ticket {
     /// The same in every run of a Workspace, so that `path.cwd` does not drift.
     pub work_dir: PathBuf,
     pub plugin_dirs: Vec<PathBuf>,
+}
+
+impl Ticket {
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        encode(self)
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        decode(bytes)
+    }
 }
 
 /// A Workspace's spec, with everything that it refers to filled in.
@@ -94,19 +105,28 @@ pub enum VariableSource {
 
 impl RunInputs {
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let mut bytes = HEADER.to_vec();
-        rmp_serde::encode::write_named(&mut bytes, self)
-            .map_err(|error| Diagnostic::error("Cannot encode the run's inputs").detail(error))?;
-        Ok(bytes)
+        encode(self)
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let decoded = bytes.strip_prefix(HEADER).and_then(|body| rmp_serde::from_slice(body).ok());
-        Ok(decoded.ok_or_else(|| {
-            Diagnostic::error("Cannot read the run's inputs")
-                .hint("Use one release of loam for the controller and its Jobs.")
-        })?)
+        decode(bytes)
     }
+}
+
+fn encode(message: &impl Serialize) -> Result<Vec<u8>> {
+    let mut bytes = HEADER.to_vec();
+    rmp_serde::encode::write_named(&mut bytes, message)
+        .map_err(|error| Diagnostic::error("Cannot encode the run's inputs").detail(error))?;
+    Ok(bytes)
+}
+
+/// The decoder's own message may quote a secret.
+fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    let decoded = bytes.strip_prefix(HEADER).and_then(|body| rmp_serde::from_slice(body).ok());
+    Ok(decoded.ok_or_else(|| {
+        Diagnostic::error("Cannot read the run's inputs")
+            .hint("Use one release of loam for the controller and its Jobs.")
+    })?)
 }
 
 /// Whether joining `path` to a folder stays in that folder.

@@ -12,7 +12,11 @@ const IDLE_DEADLINE: Duration = Duration::from_secs(310);
 
 /// Connects with `KUBECONFIG`, `~/.kube/config` or the Pod's service account.
 pub async fn connect() -> Result<Client> {
-    client(Config::infer().await.map_err(unusable)?)
+    client(infer_config().await?)
+}
+
+pub async fn infer_config() -> Result<Config> {
+    Config::infer().await.map_err(unusable)
 }
 
 pub fn client(mut config: Config) -> Result<Client> {

@@ -14,7 +14,7 @@ mod store;
 mod view;
 
 pub use blob::Blob;
-pub use client::{client, connect, deadline};
+pub use client::{client, connect, deadline, infer_config};
 pub use lease::Holder;
 pub use names::{Reserved, StateName};
 pub use parts::{MAX_PARTS, Room};

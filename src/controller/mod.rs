@@ -1,1 +1,167 @@
-//! Reconcilers that turn Workspaces into Plans and Jobs.
+//! The operator: it turns Workspaces into Plans, and Plans into runs.
+//!
+//! It never evaluates a module or starts a provider. A module is arbitrary code, and runs in the tenant's Pod.
+
+mod act;
+mod claim;
+mod context;
+mod decide;
+mod error;
+mod events;
+mod health;
+mod inputs;
+mod leader;
+mod metrics;
+mod observe;
+mod reconcile;
+mod references;
+mod runs;
+mod slots;
+mod triggers;
+
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures::channel::mpsc;
+use futures::{FutureExt, StreamExt, stream};
+use kube::api::ListParams;
+use kube::runtime::controller::{self, Action};
+use kube::runtime::events::Recorder;
+use kube::runtime::reflector::{self, ObjectRef};
+use kube::{Api, Client};
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use self::context::{Context, Key, Scope, locked};
+use self::error::call;
+use self::leader::Election;
+use self::metrics::Metrics;
+use self::runs::{Backend, Jobs, Processes};
+use self::slots::Slots;
+use self::triggers::Named;
+use crate::api::names;
+use crate::diagnostic::{Diagnostic, Result};
+
+const RECONCILES_AT_ONCE: u16 = 16;
+
+#[derive(Clone)]
+pub struct Settings {
+    pub cluster: kube::Config,
+    pub runner: Runner,
+    /// Where a run finds providers.
+    pub plugin_dirs: Vec<PathBuf>,
+    pub max_runs: usize,
+    pub namespace: Option<String>,
+    pub selector: Option<String>,
+    pub metrics_address: Option<SocketAddr>,
+}
+
+#[derive(Clone)]
+pub enum Runner {
+    Job { image: String, pull_policy: Option<String> },
+    Process,
+}
+
+/// Serves until `shutdown`, then finishes the reconciles under way. Runs go on without it.
+pub async fn run(settings: Settings, shutdown: CancellationToken) -> Result<()> {
+    let client = crate::cluster::client(settings.cluster.clone())?;
+    let metrics = Arc::new(Metrics::new());
+    // Built once here so that what is wrong with the settings ends the command.
+    check_access(&context(&client, &settings, &metrics)?.0).await?;
+    if let Some(address) = settings.metrics_address {
+        let cannot_listen = |error| Diagnostic::error(format!("Cannot listen on {address}")).detail(error);
+        let listener = TcpListener::bind(address).await.map_err(cannot_listen)?;
+        tracing::info!("serving health and metrics on {}", listener.local_addr().map_err(cannot_listen)?);
+        tokio::spawn(health::serve(listener, metrics.clone()));
+    }
+
+    let home = settings.namespace.as_ref().unwrap_or(&settings.cluster.default_namespace);
+    let lease = settings.selector.as_ref().map_or("loam-leader".into(), |shard| names::derived("loam-leader", shard));
+    let mut election = Election::new(Api::namespaced(client.clone(), home), lease);
+    while let Some(since) = shutdown.run_until_cancelled(election.win()).await {
+        tracing::info!("leading");
+        metrics.set_leader(true);
+        let (context, wakes) = context(&client, &settings, &metrics)?;
+        tokio::select! {
+            biased;
+            // Every step of a reconcile is one that a crash could cut short, so dropping them is safe.
+            () = election.hold(since) => tracing::warn!("no longer leading"),
+            () = lead(Arc::new(context), wakes, shutdown.clone()) => election.resign().await,
+        }
+        metrics.set_leader(false);
+    }
+    Ok(())
+}
+
+fn context(
+    client: &Client,
+    settings: &Settings,
+    metrics: &Arc<Metrics>,
+) -> Result<(Context, mpsc::UnboundedReceiver<Key>)> {
+    let backend = match settings.runner.clone() {
+        Runner::Job { image, pull_policy } => Backend::Jobs(Jobs { image, pull_policy }),
+        Runner::Process => {
+            let processes = Processes::new(&settings.cluster.cluster_url.to_string());
+            Backend::Processes(processes.map_err(|error| Diagnostic::error(error.to_string()))?)
+        }
+    };
+    let (waker, wakes) = mpsc::unbounded();
+    let context = Context {
+        client: client.clone(),
+        settings: settings.clone(),
+        backend,
+        recorder: Recorder::new(client.clone(), "loam".into()),
+        metrics: metrics.clone(),
+        references: Mutex::default(),
+        slots: Mutex::new(Slots::new(settings.max_runs)),
+        failures: Mutex::default(),
+        waker,
+    };
+    Ok((context, wakes))
+}
+
+async fn check_access(context: &Context) -> Result<()> {
+    let one = ListParams::default().limit(1).labels(context.settings.selector.as_deref().unwrap_or_default());
+    let Err(error) = call("list Workspaces", context.everywhere::<Named>().list(&one)).await else { return Ok(()) };
+    let hint = match error.code() {
+        Some(404) => "Install the CRDs: kubectl apply --server-side -f crds/",
+        Some(400) => "Check --selector.",
+        _ => "Check that `kubectl get workspaces` works with the same KUBECONFIG.",
+    };
+    Err(Diagnostic::error(error.to_string()).hint(hint).into())
+}
+
+async fn lead(context: Arc<Context>, wakes: mpsc::UnboundedReceiver<Key>, shutdown: CancellationToken) {
+    // Runs that an earlier leader started count against the limit before any Workspace is reconciled.
+    for key in triggers::with_runs(&context).await.unwrap_or_default() {
+        locked(&context.slots).occupy(&key);
+        context.wake(key);
+    }
+    let (names, writer) = reflector::store::<Named>();
+    let queue = stream::select(triggers::all(&context, writer), wakes)
+        .map(|key| Ok::<_, Infallible>(ObjectRef::<Named>::new(&key.name).within(&key.namespace)))
+        .take_until(shutdown.cancelled_owned());
+    let reconciler = |workspace: Arc<Named>, context: Arc<Context>| {
+        async move {
+            let after = reconcile::reconcile(Scope { context: &context, key: &Key::of(&*workspace) }).await;
+            Ok::<_, Infallible>(Action::requeue(after))
+        }
+        .boxed()
+    };
+    let config = controller::Config::default().concurrency(RECONCILES_AT_ONCE);
+    let never = |_, _: &Infallible, _| Action::requeue(Duration::MAX);
+    let results = controller::applier(reconciler, never, context.clone(), names, queue, config);
+    let context = &*context;
+    let when_not_ours = async |result| {
+        let Err(controller::Error::ObjectNotFound(object)) = result else { return };
+        let object: Box<ObjectRef<kube::api::DynamicObject>> = object;
+        let key = Key { namespace: object.namespace.unwrap_or_default(), name: object.name };
+        if let Err(error) = reconcile::clear_leftovers(Scope { context, key: &key }).await {
+            tracing::warn!(namespace = key.namespace, workspace = key.name, "{error}");
+        }
+    };
+    results.for_each_concurrent(None, |result| when_not_ours(result)).await;
+}

@@ -1,0 +1,132 @@
+//! `loam controller`, and the hidden command that its Jobs and processes run.
+
+use std::io::Read;
+use std::net::SocketAddr;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+use tracing_subscriber::EnvFilter;
+
+use crate::api::Ticket;
+use crate::controller::{self, Runner, Settings};
+use crate::diagnostic::{Diagnostic, Result};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Run the operator, with KUBECONFIG or the Pod's service account
+    Controller(Box<ControllerArgs>),
+    #[command(hide = true)]
+    Job {
+        /// Standard input if not given
+        ticket: Option<PathBuf>,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct ControllerArgs {
+    /// Where plans and applies run
+    #[arg(long, value_enum, default_value = "job")]
+    runner: RunnerKind,
+    /// The image of Jobs, with loam at /usr/local/bin/loam
+    #[arg(long, value_name = "IMAGE")]
+    runner_image: Option<String>,
+    /// The pull policy of that image
+    #[arg(long, value_name = "POLICY", value_parser = ["Always", "IfNotPresent", "Never"])]
+    runner_image_pull_policy: Option<String>,
+    /// A folder of providers, in the image for Jobs; may be repeated
+    #[arg(long, value_name = "DIR")]
+    plugin_dir: Vec<PathBuf>,
+    /// How many plans and applies run at once
+    #[arg(long, value_name = "N", default_value = "10")]
+    max_runs: NonZeroUsize,
+    /// Serve only this namespace
+    #[arg(long, value_name = "NAMESPACE")]
+    namespace: Option<String>,
+    /// Serve only the Workspaces that match this label selector
+    #[arg(long, value_name = "SELECTOR")]
+    selector: Option<String>,
+    /// Serve /healthz, /readyz and /metrics here; port 0 picks a free one
+    #[arg(long, value_name = "IP:PORT")]
+    metrics_address: Option<SocketAddr>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum RunnerKind {
+    /// In a Job in the Workspace's namespace
+    Job,
+    /// In a child process, with no isolation from this machine
+    Process,
+}
+
+impl Command {
+    pub async fn run(self) -> Result<()> {
+        start_logging();
+        match self {
+            Self::Controller(args) => controller::run(args.settings().await?, on_signals()?).await,
+            Self::Job { ticket } => {
+                let ticket = read_ticket(ticket)?;
+                let span = tracing::info_span!("run", plan = ticket.plan, stage = %ticket.stage);
+                crate::run::job::run(ticket).instrument(span).await
+            }
+        }
+    }
+}
+
+impl ControllerArgs {
+    async fn settings(self) -> Result<Settings> {
+        let (runner, plugin_dirs) = match (self.runner, self.runner_image) {
+            (RunnerKind::Process, _) => (Runner::Process, self.plugin_dir.iter().map(existing).collect::<Result<_>>()?),
+            (RunnerKind::Job, Some(image)) => {
+                (Runner::Job { image, pull_policy: self.runner_image_pull_policy }, self.plugin_dir)
+            }
+            (RunnerKind::Job, None) => {
+                let hint = "Pass --runner-image, or --runner process to plan and apply on this machine.";
+                return Err(Diagnostic::error("Jobs need an image").hint(hint).into());
+            }
+        };
+        Ok(Settings {
+            cluster: crate::cluster::infer_config().await?,
+            runner,
+            plugin_dirs,
+            max_runs: self.max_runs.get(),
+            namespace: self.namespace,
+            selector: self.selector,
+            metrics_address: self.metrics_address,
+        })
+    }
+}
+
+fn existing(dir: &PathBuf) -> Result<PathBuf> {
+    Ok(dir
+        .canonicalize()
+        .map_err(|error| Diagnostic::error(format!("Cannot use --plugin-dir {dir:?}")).detail(error))?)
+}
+
+fn read_ticket(path: Option<PathBuf>) -> Result<Ticket> {
+    let mut piped = Vec::new();
+    let bytes = match path {
+        Some(path) => std::fs::read(path),
+        None => std::io::stdin().read_to_end(&mut piped).map(|_| piped),
+    };
+    Ticket::from_bytes(&bytes.map_err(|error| Diagnostic::error("Cannot read the run's ticket").detail(error))?)
+}
+
+fn start_logging() {
+    let filter = EnvFilter::try_from_env("LOAM_LOG").unwrap_or_else(|_| EnvFilter::new("warn,loam=info"));
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
+    // A run outlives the controller whose pipe it writes to, and must not die of that.
+    log.with_ansi(false).log_internal_errors(false).init();
+}
+
+fn on_signals() -> Result<CancellationToken> {
+    let shutdown = CancellationToken::new();
+    for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
+        let mut signals = signal(kind).map_err(|error| Diagnostic::error("Cannot handle signals").detail(error))?;
+        let shutdown = shutdown.clone();
+        tokio::spawn(async move { signals.recv().await.map(|()| shutdown.cancel()) });
+    }
+    Ok(shutdown)
+}

@@ -1,0 +1,161 @@
+//! Carrying out a decision's actions.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::jiff::Timestamp;
+use kube::api::{Patch, PatchParams, PostParams};
+use kube::{Resource, ResourceExt};
+use serde_json::{Value, json};
+
+use super::context::{MANAGER, Scope};
+use super::decide::{Action, Observed, Run};
+use super::error::{Result, call};
+use super::inputs::Resolved;
+use super::{events, runs};
+use crate::api::{Failure, Phase, Plan, PlanSpec, PlanStatus, Stage, Workspace, names};
+use crate::diagnostic::{Diagnostic, Diagnostics};
+
+pub struct Actor<'a> {
+    scope: Scope<'a>,
+    observed: &'a Observed,
+    resolved: Option<&'a Resolved>,
+    /// As observed, or as this actor last wrote them.
+    plans: BTreeMap<String, Plan>,
+    pub created: Option<String>,
+}
+
+impl<'a> Actor<'a> {
+    pub fn new(scope: Scope<'a>, observed: &'a Observed, resolved: Option<&'a Resolved>) -> Self {
+        let plans = observed.plans.iter().map(|plan| (plan.name_any(), plan.clone())).collect();
+        Self { scope, observed, resolved, plans, created: None }
+    }
+
+    pub async fn perform(&mut self, actions: &[Action]) -> Result<()> {
+        for action in actions {
+            tracing::debug!(?action);
+            match action {
+                Action::Create { sequence, retries } => self.create(*sequence, *retries).await,
+                Action::Adopt { plan } => self.adopt(plan).await,
+                Action::Note { plan, message } => {
+                    self.write_status(plan, |status| status.enter(Phase::Pending, message, Timestamp::now())).await
+                }
+                Action::Approve { plan } => self.patch(plan, json!({"spec": {"approved": true}})).await,
+                Action::Launch { plan, stage, prior_applies } => self.launch(plan, *stage, *prior_applies).await,
+                Action::Close { plan, phase, failure, message } => self.close(plan, *phase, *failure, message).await,
+                Action::Delete { plan } => self.scope.delete::<Plan>("delete an old Plan", plan).await,
+                Action::Widen { run, room } => runs::widen(self.scope, self.run(run)?, self.plan_of(run), *room).await,
+                Action::Stop { run } => self.scope.context.backend.stop(self.scope, run).await,
+                Action::Release { run } => runs::release(self.scope, self.run(run)?, self.plan_of(run)).await,
+            }?;
+        }
+        Ok(())
+    }
+
+    async fn create(&mut self, sequence: u64, retries: u32) -> Result<()> {
+        let (workspace, resolved) = self.subject()?;
+        // Two attempts at the same step choose the same name, so only one succeeds.
+        let previous = workspace.status.as_ref().and_then(|status| status.current_plan.as_deref()).unwrap_or_default();
+        let name = names::derived(&self.scope.key.name, &format!("{sequence} {previous} {}", resolved.inputs.digest));
+        let mut plan = Plan::new(&name, PlanSpec::of(&self.scope.key.name));
+        self.mark(&mut plan)?;
+        plan.annotations_mut().insert(names::SEQUENCE.into(), sequence.to_string());
+        plan.annotations_mut().extend((retries > 0).then(|| (names::RETRIES.into(), retries.to_string())));
+        call("create a Plan", self.scope.api::<Plan>().create(&PostParams::default(), &plan)).await?;
+        self.created = Some(name);
+        Ok(())
+    }
+
+    async fn adopt(&mut self, name: &str) -> Result<()> {
+        let mut plan = self.plan(name)?.clone();
+        self.mark(&mut plan)?;
+        let (labels, annotations, owners) = (plan.labels(), plan.annotations(), plan.owner_references());
+        self.patch(name, json!({"metadata": {"labels": labels, "annotations": annotations, "ownerReferences": owners}}))
+            .await
+    }
+
+    fn mark(&self, plan: &mut Plan) -> Result<()> {
+        let workspace = self.workspace()?;
+        plan.labels_mut().extend(self.scope.labels());
+        plan.annotations_mut().insert(names::WORKSPACE_UID.into(), workspace.uid().unwrap_or_default());
+        plan.metadata.owner_references = Some(workspace.controller_owner_ref(&()).into_iter().collect());
+        Ok(())
+    }
+
+    async fn launch(&mut self, name: &str, stage: Stage, prior_applies: i64) -> Result<()> {
+        let (workspace, resolved) = self.subject()?;
+        let launch = runs::prepare(self.scope, workspace, resolved, self.plan(name)?, stage).await?;
+        match stage {
+            Stage::Plan => {
+                let planning = |status: &mut PlanStatus| {
+                    status.enter(Phase::Planning, &format!("Planning in {}.", launch.name), Timestamp::now());
+                    status.inputs_digest = Some(resolved.inputs.digest.clone());
+                    status.prior_applies = Some(prior_applies);
+                };
+                self.write_status(name, planning).await?;
+            }
+            // The run claims the Plan itself, once it holds the lock.
+            Stage::Apply => self.patch(name, json!({"metadata": {"ownerReferences": null}})).await?,
+        }
+        self.scope.context.metrics.count_run(stage);
+        let Err(error) = self.scope.context.backend.start(self.scope, &launch, self.plan(name)?).await else {
+            return Ok(());
+        };
+        let refused = error.code().is_some_and(|code| matches!(code, 400 | 403 | 422));
+        let failure = if refused { Failure::Error } else { Failure::Interrupted };
+        self.close(name, Phase::Failed, Some(failure), &error.to_string()).await
+    }
+
+    async fn close(&mut self, name: &str, phase: Phase, failure: Option<Failure>, message: &str) -> Result<()> {
+        self.write_status(name, |status| {
+            status.enter(phase, message, Timestamp::now());
+            status.failure = failure;
+        })
+        .await?;
+        let plan = self.plan(name)?;
+        if let (Phase::Superseded, Ok(workspace)) = (phase, self.workspace()) {
+            events::superseded(self.scope, workspace, plan).await;
+        }
+        runs::discard_saved_plan(self.scope, &names::stem(plan)).await
+    }
+
+    async fn write_status(&mut self, name: &str, edit: impl FnOnce(&mut PlanStatus)) -> Result<()> {
+        let mut plan = self.plan(name)?.clone();
+        edit(plan.status.get_or_insert_default());
+        let (api, params) = (self.scope.api(), PostParams::default());
+        self.plans.insert(name.into(), call("update a Plan", api.replace_status(name, &params, &plan)).await?);
+        Ok(())
+    }
+
+    async fn patch(&mut self, name: &str, mut patch: Value) -> Result<()> {
+        patch["metadata"]["resourceVersion"] = json!(self.plan(name)?.resource_version());
+        let (api, params) =
+            (self.scope.api(), PatchParams { field_manager: Some(MANAGER.into()), ..PatchParams::default() });
+        self.plans.insert(name.into(), call("update a Plan", api.patch(name, &params, &Patch::Merge(patch))).await?);
+        Ok(())
+    }
+
+    fn workspace(&self) -> Result<&'a Workspace> {
+        known(self.observed.subject.as_ref().map(|subject| &subject.workspace))
+    }
+
+    fn subject(&self) -> Result<(&'a Workspace, &'a Resolved)> {
+        Ok((self.workspace()?, known(self.resolved)?))
+    }
+
+    fn plan(&self, name: &str) -> Result<&Plan> {
+        known(self.plans.get(name))
+    }
+
+    fn run(&self, name: &str) -> Result<&'a Run> {
+        known(self.observed.runs.iter().find(|run| run.name == name))
+    }
+
+    fn plan_of(&self, run: &str) -> Option<&Plan> {
+        let record = &self.run(run).ok()?.record;
+        self.plans.get(&record.plan).filter(|plan| record.is_for(plan))
+    }
+}
+
+fn known<T>(found: Option<T>) -> Result<T> {
+    found.ok_or_else(|| Diagnostics::from(Diagnostic::error("A decision names something that was not observed")).into())
+}

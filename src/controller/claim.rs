@@ -1,0 +1,67 @@
+//! One Workspace to a state. The first to create the claim has it, whichever controller serves the others.
+//!
+//! The claim also holds the Workspace's digest key, and is deleted with the Workspace.
+
+use bytes::Bytes;
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::{ObjectMeta, PostParams};
+use kube::{Resource, ResourceExt};
+
+use super::context::{Key, Scope};
+use super::decide::Obstacle;
+use super::error::{Result, call};
+use crate::api::{Reason, Workspace};
+use crate::cluster::StateName;
+
+const KEY: &str = "digest-key";
+
+pub fn name(state: &StateName) -> String {
+    format!("loam-claim-{}", state.secret())
+}
+
+pub fn state_of(workspace: &Workspace) -> crate::diagnostic::Result<StateName> {
+    StateName::new(&workspace.spec.terraform_workspace, &workspace.secret_suffix())
+}
+
+/// The digest key, unless another Workspace has the state.
+pub async fn take(
+    scope: Scope<'_>,
+    workspace: &Workspace,
+    state: &StateName,
+) -> Result<std::result::Result<Bytes, Obstacle>> {
+    let (secrets, name) = (scope.api::<Secret>(), name(state));
+    let found = call("read the claim on the state", secrets.get_opt(&name)).await?;
+    if let Some(claim) = &found {
+        let is_ours = claim.owner_references().iter().any(|owner| Some(&owner.uid) == workspace.meta().uid.as_ref());
+        if let Some(key) = claim.data.as_ref().and_then(|data| data.get(KEY)).filter(|_| is_ours) {
+            return Ok(Ok(key.0.clone().into()));
+        }
+        if let Some(rival) = Key::labelling(claim).filter(|holder| holder != scope.key) {
+            let alive = call("read a Workspace", scope.api::<Workspace>().get_opt(&rival.name)).await?;
+            if alive.is_some_and(|rival| state_of(&rival).as_ref() == Ok(state)) {
+                let message = format!(
+                    "Workspace {} already uses the state {}. Delete one of the two, or make this one anew with \
+                     another spec.state.secretSuffix.",
+                    rival.name,
+                    state.secret()
+                );
+                return Ok(Err(Obstacle { reason: Reason::StateConflict, message }));
+            }
+        }
+    }
+    let key = rand::random::<[u8; 32]>().to_vec();
+    let metadata = ObjectMeta {
+        name: Some(name.clone()),
+        labels: Some(scope.labels()),
+        owner_references: Some(workspace.owner_ref(&()).into_iter().collect()),
+        resource_version: found.as_ref().and_then(ResourceExt::resource_version),
+        ..ObjectMeta::default()
+    };
+    let claim = Secret { metadata, data: Some([(KEY.into(), ByteString(key.clone()))].into()), ..Secret::default() };
+    match found {
+        Some(_) => call("claim the state", secrets.replace(&name, &PostParams::default(), &claim)).await?,
+        None => call("claim the state", secrets.create(&PostParams::default(), &claim)).await?,
+    };
+    Ok(Ok(key.into()))
+}

@@ -1,0 +1,141 @@
+//! What a decision is made from, and what it holds.
+
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::api::{Failure, Phase, Plan, Reason, RoomRequest, Stage, Workspace, WorkspaceStatus};
+use crate::cluster::Holder;
+
+/// Everything under one Workspace's name.
+pub struct Observed {
+    /// `None` if there is no such Workspace, or it is being deleted.
+    pub subject: Option<Subject>,
+    pub plans: Vec<Plan>,
+    pub runs: Vec<Run>,
+    pub now: Timestamp,
+}
+
+pub struct Subject {
+    pub workspace: Workspace,
+    /// The digest of the inputs that a run would get now.
+    pub inputs: Result<String, Obstacle>,
+    pub lock: Option<Holder>,
+    /// Whether `--max-runs` allows one more.
+    pub may_start: bool,
+}
+
+impl Subject {
+    pub fn known_applies(&self) -> i64 {
+        self.workspace.status.as_ref().and_then(|status| status.apply_attempts).unwrap_or(0)
+    }
+}
+
+/// Why no run can start until a person acts.
+#[derive(Clone, Debug)]
+pub struct Obstacle {
+    pub reason: Reason,
+    pub message: String,
+}
+
+/// A Job or process, from when its identity is made until that is taken away.
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub name: String,
+    pub record: RunRecord,
+    pub progress: Progress,
+}
+
+/// All that is needed to look after a run once its Plan and Workspace are gone. A stored format.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunRecord {
+    pub plan: String,
+    pub plan_uid: String,
+    pub stem: String,
+    pub stage: Stage,
+    pub terraform_workspace: String,
+    pub secret_suffix: String,
+    pub input_parts: usize,
+    /// What has been granted.
+    pub room: RoomRequest,
+}
+
+impl RunRecord {
+    pub fn is_for(&self, plan: &Plan) -> bool {
+        plan.metadata.uid.as_ref() == Some(&self.plan_uid)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Progress {
+    /// There is no Job or process.
+    Unstarted,
+    /// `delay` says what keeps its container from starting.
+    Alive {
+        delay: Option<String>,
+    },
+    Ended {
+        cause: String,
+    },
+}
+
+#[derive(Debug, Default)]
+pub struct Decision {
+    /// In order. None is done after one has failed.
+    pub actions: Vec<Action>,
+    /// True once the actions are done.
+    pub status: Option<WorkspaceStatus>,
+    /// Whether a run counts against `--max-runs` once the actions are done.
+    pub busy: bool,
+    /// When time alone changes the decision.
+    pub recheck: Option<Duration>,
+}
+
+/// Every write to a Plan is on the condition that it is still as it was observed.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    Create {
+        sequence: u64,
+        retries: u32,
+    },
+    /// Gives a Plan its label and owner.
+    Adopt {
+        plan: String,
+    },
+    /// Says why a pending Plan has not started.
+    Note {
+        plan: String,
+        message: String,
+    },
+    Approve {
+        plan: String,
+    },
+    Launch {
+        plan: String,
+        stage: Stage,
+        prior_applies: i64,
+    },
+    Close {
+        plan: String,
+        phase: Phase,
+        failure: Option<Failure>,
+        message: String,
+    },
+    Delete {
+        plan: String,
+    },
+    /// Makes the Secrets that a run asked for.
+    Widen {
+        run: String,
+        room: RoomRequest,
+    },
+    Stop {
+        run: String,
+    },
+    /// Takes away the identity and inputs of a run that is over.
+    Release {
+        run: String,
+    },
+}

@@ -1,0 +1,331 @@
+//! From what was observed to what is done next. Nothing here does I/O or reads a clock.
+
+mod facts;
+mod status;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+
+pub use self::facts::{Action, Decision, Observed, Obstacle, Progress, Run, RunRecord, Subject};
+use crate::api::{ApprovalPolicy, Failure, Phase, Plan, PlanMode, PlanStatus, Reason, Stage, names};
+
+/// How many finished Plans a Workspace keeps, beside those that its status rests on.
+const HISTORY: usize = 5;
+
+pub fn decide(observed: &Observed) -> Decision {
+    let mut plans = observed.plans.clone();
+    plans.sort_by_cached_key(|plan| (plan.creation_timestamp(), plan.sequence(), plan.name_any()));
+    let uid = observed.subject.as_ref().and_then(|subject| subject.workspace.uid());
+    let is_stray =
+        |plan: &Plan| plan.annotations().get(names::WORKSPACE_UID).is_some_and(|of| Some(of) != uid.as_ref());
+    let (strays, plans) = plans.into_iter().partition(is_stray);
+    let mut turn = Turn { runs: &observed.runs, now: observed.now, plans, strays, decision: Decision::default() };
+
+    turn.close_plans(observed.subject.as_ref());
+    turn.tend_runs();
+    turn.delete_strays();
+    match &observed.subject {
+        Some(subject) => {
+            turn.adopt_plans();
+            let next = turn.advance(subject);
+            turn.decision.status = Some(turn.status(subject, &next));
+            turn.collect_history();
+        }
+        None => turn.note_pending(|plan| format!("Waiting for a Workspace named {:?}.", plan.spec.workspace)),
+    }
+    turn.decision
+}
+
+/// One decision in the making. Its Plans are as they will be once the actions so far are done.
+struct Turn<'a> {
+    runs: &'a [Run],
+    now: Timestamp,
+    /// Oldest first.
+    plans: Vec<Plan>,
+    /// The Plans of a Workspace that is gone, which may have had the same name.
+    strays: Vec<Plan>,
+    decision: Decision,
+}
+
+/// What a turn sets going, or why it cannot.
+enum Next {
+    Nothing,
+    NewPlan,
+    Starting(String, Stage),
+    Held(Reason, String),
+}
+
+/// How a Plan ends.
+struct End {
+    phase: Phase,
+    failure: Option<Failure>,
+    message: String,
+}
+
+impl Turn<'_> {
+    fn act(&mut self, action: Action) {
+        self.decision.actions.push(action);
+    }
+
+    fn run_of(&self, plan: &Plan, stage: Stage) -> Option<&Run> {
+        self.runs.iter().find(|run| run.record.stage == stage && run.record.is_for(plan))
+    }
+
+    fn plan_of(&self, run: &Run) -> Option<&Plan> {
+        self.plans.iter().chain(&self.strays).find(|plan| run.record.is_for(plan))
+    }
+
+    /// The newest Plan that the controller made.
+    fn current(&self) -> Option<&Plan> {
+        self.plans.iter().filter(|plan| plan.sequence().is_some()).max_by_key(|plan| plan.sequence())
+    }
+
+    fn applies(&self, subject: &Subject) -> i64 {
+        self.plans.iter().filter_map(|plan| status_of(plan).applies()).fold(subject.known_applies(), i64::max)
+    }
+
+    /// Whether the run is alive with work left. One that has reported is done, though its Pod may linger.
+    fn is_working(&self, run: &Run) -> bool {
+        let phase = self.plan_of(run).map(Plan::phase);
+        matches!(run.progress, Progress::Alive { .. })
+            && match run.record.stage {
+                Stage::Plan => phase == Some(Phase::Planning),
+                Stage::Apply => !phase.is_some_and(Phase::is_final),
+            }
+    }
+
+    fn working(&self) -> Option<&Run> {
+        self.runs.iter().filter(|run| self.is_working(run)).max_by_key(|run| run.record.stage)
+    }
+
+    fn close_plans(&mut self, subject: Option<&Subject>) {
+        let own = self.plans.iter().map(|plan| self.end_of(plan).or_else(|| self.superseded(plan, subject?)));
+        let deleted = |plan: &Plan| is_open(plan).then(|| end(Phase::Superseded, "Its Workspace was deleted."));
+        let ends: Vec<_> = own.chain(self.strays.iter().map(|plan| self.end_of(plan).or(deleted(plan)))).collect();
+        for (plan, end) in self.plans.iter_mut().chain(&mut self.strays).zip(ends) {
+            let Some(End { phase, failure, message }) = end else { continue };
+            let status = plan.status.get_or_insert_default();
+            status.enter(phase, &message, self.now);
+            status.failure = failure;
+            self.decision.actions.push(Action::Close { plan: plan.name_any(), phase, failure, message });
+        }
+    }
+
+    /// The ends that a person or a dead run brings about.
+    fn end_of(&self, plan: &Plan) -> Option<End> {
+        if is_open(plan) && plan.spec.cancel {
+            return Some(end(Phase::Cancelled, "Cancelled before anything was applied."));
+        }
+        if is_open(plan) && plan.spec.approved == Some(false) {
+            let by = plan.spec.approved_by.as_ref().map_or(String::new(), |name| format!(" by {name}"));
+            return Some(end(Phase::Rejected, &format!("Rejected{by}.")));
+        }
+        let stage = match plan.phase() {
+            Phase::Planning => Stage::Plan,
+            Phase::AwaitingApproval | Phase::Applying => Stage::Apply,
+            _ => return None,
+        };
+        let cause = match self.run_of(plan, stage).map(|run| &run.progress) {
+            Some(Progress::Alive { .. }) => return None,
+            Some(Progress::Ended { cause }) => cause,
+            _ if plan.phase() == Phase::AwaitingApproval => return None,
+            _ => "it is gone",
+        };
+        let message = format!("The {stage} run ended without a report: {cause}.");
+        if plan.spec.cancel {
+            return Some(end(Phase::Cancelled, &message));
+        }
+        Some(End { phase: Phase::Failed, failure: Some(Failure::Interrupted), message })
+    }
+
+    fn superseded(&self, plan: &Plan, subject: &Subject) -> Option<End> {
+        let why = self.outdated(plan, subject).filter(|_| is_open(plan) && plan.phase() != Phase::Pending)?;
+        Some(end(Phase::Superseded, why))
+    }
+
+    /// Why what the Plan found no longer holds. One that never started is made from whatever holds when it does.
+    fn outdated(&self, plan: &Plan, subject: &Subject) -> Option<&'static str> {
+        let status = status_of(plan);
+        let planned_from = status.inputs_digest.as_ref()?;
+        if subject.inputs.as_ref().ok() != Some(planned_from) {
+            return Some("The Workspace, or something that it refers to, has changed.");
+        }
+        (status.applies() < Some(self.applies(subject))).then_some("Another Plan was applied first.")
+    }
+
+    fn tend_runs(&mut self) {
+        for run in self.runs {
+            let plan = self.plan_of(run);
+            let room = plan.and_then(|plan| status_of(plan).room).filter(|room| *room != run.record.room);
+            let abandoned = plan.is_none_or(|plan| {
+                matches!(plan.phase(), Phase::Superseded | Phase::Cancelled)
+                    && status_of(plan).apply_started_at.is_none()
+            });
+            let name = run.name.clone();
+            match (&run.progress, room) {
+                (Progress::Unstarted | Progress::Ended { .. }, _) => self.act(Action::Release { run: name }),
+                (_, Some(room)) if self.is_working(run) => self.act(Action::Widen { run: name, room }),
+                _ if abandoned && !self.is_working(run) => self.act(Action::Stop { run: name }),
+                _ => {}
+            }
+        }
+        self.decision.busy = self.working().is_some();
+    }
+
+    fn has_live_run(&self, plan: &Plan) -> bool {
+        self.runs.iter().any(|run| run.record.is_for(plan) && matches!(run.progress, Progress::Alive { .. }))
+    }
+
+    fn delete_strays(&mut self) {
+        let idle = self.strays.iter().filter(|plan| !self.has_live_run(plan));
+        let actions: Vec<_> = idle.map(|plan| Action::Delete { plan: plan.name_any() }).collect();
+        self.decision.actions.extend(actions);
+    }
+
+    /// A Plan has no owner while it applies, so that deleting its Workspace does not take it away from the run.
+    fn adopt_plans(&mut self) {
+        let applying = |plan: &Plan| self.run_of(plan, Stage::Apply).is_some_and(|run| self.is_working(run));
+        let loose = self.plans.iter().filter(|plan| {
+            !plan.annotations().contains_key(names::WORKSPACE_UID)
+                || (plan.owner_references().is_empty() && !applying(plan))
+        });
+        let actions: Vec<_> = loose.map(|plan| Action::Adopt { plan: plan.name_any() }).collect();
+        self.decision.actions.extend(actions);
+    }
+
+    /// Makes, approves or starts a Plan. A Workspace has one run at a time.
+    fn advance(&mut self, subject: &Subject) -> Next {
+        if let Err(obstacle) = &subject.inputs {
+            self.note_pending(|_| obstacle.message.clone());
+            return Next::Nothing;
+        }
+        let suspended = subject.workspace.is_suspended();
+        if !suspended && self.working().is_none_or(|run| run.record.stage == Stage::Plan) {
+            if let Some(retries) = self.new_plan_due(subject) {
+                let sequence = self.current().and_then(Plan::sequence).unwrap_or(0).saturating_add(1);
+                self.act(Action::Create { sequence, retries });
+                return Next::NewPlan;
+            }
+            if let Some(plan) = self.current().filter(|plan| self.approves_itself(plan, subject)).map(Plan::name_any) {
+                self.act(Action::Approve { plan: plan.clone() });
+                return Next::Starting(plan, Stage::Apply);
+            }
+        }
+        if self.decision.busy {
+            return Next::Nothing;
+        }
+        let allowed = || self.plans.iter().filter(|plan| !suspended || plan.sequence().is_none());
+        let approved =
+            allowed().find(|plan| plan.phase() == Phase::AwaitingApproval && plan.spec.approved == Some(true));
+        let pending = || allowed().find(|plan| plan.phase() == Phase::Pending).map(|plan| (plan, Stage::Plan));
+        let Some((plan, stage)) = approved.map(|plan| (plan, Stage::Apply)).or_else(pending) else {
+            return Next::Nothing;
+        };
+        let plan = plan.name_any();
+        let (reason, message) = match subject.lock.as_ref().filter(|holder| !holder.is_loam) {
+            Some(holder) => (Reason::StateLocked, status::locked(holder)),
+            None if !subject.may_start => (Reason::Queued, "Waiting for runs of other Workspaces to end.".into()),
+            None => {
+                self.act(Action::Launch { plan: plan.clone(), stage, prior_applies: self.applies(subject) });
+                self.decision.busy = true;
+                return Next::Starting(plan, stage);
+            }
+        };
+        self.note_pending(|_| message.clone());
+        Next::Held(reason, message)
+    }
+
+    /// If a Plan should be made now, how many in a row have failed before it.
+    fn new_plan_due(&mut self, subject: &Subject) -> Option<u32> {
+        let Some(current) = self.current() else { return Some(0) };
+        if !current.phase().is_final() {
+            return None;
+        }
+        let was = subject.workspace.status.as_ref().and_then(|status| status.ready());
+        let state_is_back = was.is_some_and(|ready| ready.reason == Reason::StateMissing.to_string());
+        if current.phase() == Phase::Superseded || self.outdated(current, subject).is_some() || state_is_back {
+            return Some(0);
+        }
+        let waited = self.now.duration_since(status_of(current).finished_at.as_ref()?.0);
+        let left = retry_delay(current)?.saturating_sub(waited.try_into().unwrap_or_default());
+        if left.is_zero() {
+            return Some(current.retries().saturating_add(1));
+        }
+        self.decision.recheck = Some(left);
+        None
+    }
+
+    fn approves_itself(&self, plan: &Plan, subject: &Subject) -> bool {
+        subject.workspace.spec.approval.policy == ApprovalPolicy::Auto
+            && plan.phase() == Phase::AwaitingApproval
+            && plan.spec.approved.is_none()
+            && self.needs_person(plan).is_none()
+    }
+
+    /// Why not even `Auto` approves the Plan.
+    fn needs_person(&self, plan: &Plan) -> Option<&'static str> {
+        let status = status_of(plan);
+        if !status.in_doubt.is_empty() {
+            return Some("An earlier run died with changes in flight: check what status.inDoubt lists.");
+        }
+        let destroyed = self.last_attempt().filter(|last| last.spec.mode == PlanMode::Destroy);
+        destroyed
+            .is_some_and(|last| status_of(last).inputs_digest == status.inputs_digest)
+            .then_some("It would undo a one-off destroy.")
+    }
+
+    fn last_attempt(&self) -> Option<&Plan> {
+        let claimed = self.plans.iter().filter(|plan| status_of(plan).apply_started_at.is_some());
+        claimed.max_by_key(|plan| status_of(plan).applies())
+    }
+
+    fn note_pending(&mut self, message: impl Fn(&Plan) -> String) {
+        for plan in self.plans.iter().filter(|plan| plan.phase() == Phase::Pending) {
+            let message = message(plan);
+            if status_of(plan).message() != message {
+                self.decision.actions.push(Action::Note { plan: plan.name_any(), message });
+            }
+        }
+    }
+
+    fn collect_history(&mut self) {
+        let last_applied = self.decision.status.as_ref().and_then(|status| status.last_applied_plan.clone());
+        let kept = [self.current().map(Plan::name_any), self.last_attempt().map(Plan::name_any), last_applied];
+        let mut finished: Vec<_> = self.plans.iter().filter(|plan| plan.phase().is_final()).collect();
+        finished.sort_by_key(|plan| &status_of(plan).finished_at);
+        let old = finished.into_iter().rev().skip(HISTORY).filter(|plan| !self.has_live_run(plan)).map(Plan::name_any);
+        let actions: Vec<_> = old
+            .filter(|name| !kept.iter().flatten().any(|kept| kept == name))
+            .map(|plan| Action::Delete { plan })
+            .collect();
+        self.decision.actions.extend(actions);
+    }
+}
+
+fn end(phase: Phase, message: &str) -> End {
+    End { phase, failure: None, message: message.into() }
+}
+
+/// Whether the Plan can still be called off, since no run has claimed it.
+fn is_open(plan: &Plan) -> bool {
+    matches!(plan.phase(), Phase::Pending | Phase::Planning | Phase::AwaitingApproval)
+}
+
+fn status_of(plan: &Plan) -> &PlanStatus {
+    static UNSET: std::sync::LazyLock<PlanStatus> = std::sync::LazyLock::new(PlanStatus::default);
+    plan.status.as_ref().unwrap_or(&UNSET)
+}
+
+/// How long after a failed Plan the next is made from the same inputs.
+fn retry_delay(plan: &Plan) -> Option<Duration> {
+    let (first, longest) = match status_of(plan).failure? {
+        Failure::Invalid => return None,
+        Failure::Error => (Duration::from_secs(30), Duration::from_hours(1)),
+        Failure::Interrupted => (Duration::from_secs(5), Duration::from_mins(10)),
+    };
+    Some(first.saturating_mul(2u32.saturating_pow(plan.retries())).min(longest))
+}

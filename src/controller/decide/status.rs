@@ -1,0 +1,117 @@
+//! What a Workspace says of itself.
+
+use kube::ResourceExt;
+
+use super::{Next, Progress, Run, Subject, Turn, retry_delay, status_of};
+use crate::api::{Failure, Health, Phase, Plan, Reason, Stage, WorkspaceStatus, conditions};
+use crate::cluster::Holder;
+
+type Verdict = (Health, Reason, String);
+
+impl Turn<'_> {
+    pub(super) fn status(&self, subject: &Subject, next: &Next) -> WorkspaceStatus {
+        let workspace = &subject.workspace;
+        let mut status = workspace.status.clone().unwrap_or_default();
+        let (health, reason, message) = self.verdict(subject, next);
+        let generation = workspace.metadata.generation;
+        status.conditions =
+            conditions(&status.conditions, (health, &reason.to_string(), &message), generation, self.now);
+        status.observed_generation = generation.unwrap_or(0);
+        status.current_plan = self.current().filter(|_| !matches!(next, Next::NewPlan)).map(Plan::name_any);
+        status.apply_attempts = Some(self.applies(subject)).filter(|count| *count > 0);
+        if !workspace.is_suspended() && reason != Reason::Applying {
+            status.last_handled_reconcile_at = workspace.requests().max().cloned();
+        }
+
+        // An older Plan must not speak up when a newer one is deleted.
+        let recent = || self.plans.iter().filter(|plan| status_of(plan).applies() >= Some(subject.known_applies()));
+        let order = |plan: &&Plan| (status_of(plan).applies(), status_of(plan).started_at.clone(), plan.sequence());
+        if let Some(applied) = recent().filter(|plan| plan.phase() == Phase::Applied).max_by_key(order) {
+            status.last_applied_plan = Some(applied.name_any());
+        }
+        let reporter = recent().filter(|plan| status_of(plan).state.is_some()).max_by_key(order);
+        if let Some(state) = reporter.and_then(|plan| status_of(plan).state.as_ref()) {
+            status.outputs = state.outputs.clone();
+            status.resource_count = Some(state.resource_count);
+            status.state_lineage = Some(state.lineage.clone()).filter(|lineage| !lineage.is_empty());
+        }
+        status
+    }
+
+    fn verdict(&self, subject: &Subject, next: &Next) -> Verdict {
+        let working = self.working();
+        if let Some(run) = working.filter(|run| run.record.stage == Stage::Apply) {
+            return self.under_way(run, subject);
+        }
+        if let Err(obstacle) = &subject.inputs {
+            return (Health::Stalled, obstacle.reason, obstacle.message.clone());
+        }
+        if let Next::Starting(plan, Stage::Apply) = next {
+            return started(plan, Stage::Apply);
+        }
+        if subject.workspace.is_suspended() {
+            return (Health::Waiting, Reason::Suspended, "No Plan is made or applied, but for one-offs.".into());
+        }
+        let Some(current) = self.current().filter(|_| !matches!(next, Next::NewPlan)) else {
+            return (Health::Reconciling, Reason::Planning, "Making a Plan.".into());
+        };
+        let (name, status) = (current.name_any(), status_of(current));
+        let ended =
+            |what: &str| format!("Plan {name} {what}. Edit the Workspace or set loam.dev/requestedAt to plan again.");
+        match current.phase() {
+            Phase::Applied => (Health::Ready, Reason::UpToDate, format!("Applied Plan {name}.")),
+            Phase::NoChanges => (Health::Ready, Reason::UpToDate, format!("Plan {name} found no changes.")),
+            Phase::Rejected => (Health::Stalled, Reason::Rejected, ended("was rejected")),
+            Phase::Cancelled => (Health::Stalled, Reason::Cancelled, ended("was cancelled")),
+            Phase::Failed => failed(current),
+            Phase::AwaitingApproval if current.spec.approved.is_none() => {
+                let summary = status.summary.unwrap_or_default();
+                let why = self.needs_person(current).map_or(String::new(), |why| format!(" {why}"));
+                (Health::Waiting, Reason::AwaitingApproval, format!("Plan {name} awaits approval: {summary}.{why}"))
+            }
+            phase => match (next, working) {
+                (Next::Held(reason, message), _) => (Health::Reconciling, *reason, message.clone()),
+                (_, Some(run)) if run.record.is_for(current) => self.under_way(run, subject),
+                _ => started(&name, if phase == Phase::AwaitingApproval { Stage::Apply } else { Stage::Plan }),
+            },
+        }
+    }
+
+    fn under_way(&self, run: &Run, subject: &Subject) -> Verdict {
+        let is_ours = |holder: &&Holder| self.runs.iter().any(|run| holder.info.info.ends_with(&run.name));
+        if let Some(holder) = subject.lock.as_ref().filter(|holder| !is_ours(holder)) {
+            return (Health::Reconciling, Reason::StateLocked, locked(holder));
+        }
+        let (health, reason, message) = started(&run.record.plan, run.record.stage);
+        match &run.progress {
+            Progress::Alive { delay: Some(delay) } => {
+                (health, reason, format!("{message} Job {} waits: {delay}", run.name))
+            }
+            _ => (health, reason, message),
+        }
+    }
+}
+
+fn started(plan: &str, stage: Stage) -> Verdict {
+    match stage {
+        Stage::Plan => (Health::Reconciling, Reason::Planning, format!("Planning {plan}.")),
+        Stage::Apply => (Health::Reconciling, Reason::Applying, format!("Applying Plan {plan}.")),
+    }
+}
+
+fn failed(plan: &Plan) -> Verdict {
+    let status = status_of(plan);
+    let health = if status.failure == Some(Failure::Interrupted) { Health::Reconciling } else { Health::Stalled };
+    let reason = if plan.spec.approved == Some(true) { Reason::ApplyFailed } else { Reason::PlanFailed };
+    let retry = retry_delay(plan).map(|delay| format!("\nA new Plan follows after {}s.", delay.as_secs()));
+    (health, reason, format!("{}{}", status.message(), retry.unwrap_or_default()))
+}
+
+pub(super) fn locked(holder: &Holder) -> String {
+    let outlook = if holder.is_loam {
+        "It is taken over if its holder has died."
+    } else {
+        "loam never breaks another tool's lock: if that run has died, use force-unlock with the ID."
+    };
+    format!("The state is locked by {}. {outlook}", holder.info)
+}

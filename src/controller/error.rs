@@ -1,0 +1,40 @@
+//! Why a reconcile did not get through.
+
+use crate::cluster::deadline;
+use crate::diagnostic::Diagnostics;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("Cannot {what}: {}", describe(cause))]
+    Call { what: &'static str, cause: Box<kube::Error> },
+    #[error("Cannot {what}: {cause}")]
+    Io { what: String, cause: std::io::Error },
+    #[error(transparent)]
+    Other(#[from] Diagnostics),
+}
+
+impl Error {
+    pub fn code(&self) -> Option<u16> {
+        let Self::Call { cause, .. } = self else { return None };
+        if let kube::Error::Api(status) = &**cause { Some(status.code) } else { None }
+    }
+
+    /// Whether something changed between observing and acting, so that observing again is all it takes.
+    pub fn is_race(&self) -> bool {
+        self.code() == Some(409)
+    }
+}
+
+fn describe(cause: &kube::Error) -> String {
+    match cause {
+        kube::Error::Api(status) => status.message.clone(),
+        other => other.to_string(),
+    }
+}
+
+/// One request to the API server, with a deadline. `what` completes "Cannot ...".
+pub async fn call<T>(what: &'static str, request: impl Future<Output = kube::Result<T>>) -> Result<T> {
+    deadline(request).await.map_err(|cause| Error::Call { what, cause: Box::new(cause) })
+}

@@ -1,0 +1,53 @@
+//! Events on a Workspace: one for each step that a person would want to know of.
+
+use kube::runtime::events::{Event, EventType};
+use kube::{Resource, ResourceExt};
+
+use super::context::Scope;
+use crate::api::{Plan, Reason, Workspace, WorkspaceStatus, shorten};
+use crate::cluster::deadline;
+
+/// The API server's limit.
+const MAX_NOTE_BYTES: usize = 1024;
+
+/// Tells what changed between the Workspace's own status and `new`.
+pub async fn changed(scope: Scope<'_>, workspace: &Workspace, new: &WorkspaceStatus) {
+    let old = workspace.status.clone().unwrap_or_default();
+    if let Some(plan) = new.last_applied_plan.as_deref().filter(|_| old.last_applied_plan != new.last_applied_plan) {
+        let note = format!("Applied Plan {plan}. The state holds {} resources.", new.resource_count.unwrap_or(0));
+        publish(scope, workspace, EventType::Normal, "Applied", &note, Some(plan)).await;
+    }
+    let Some(ready) = new.ready() else { return };
+    let stalled = new.conditions.iter().any(|condition| condition.type_ == "Stalled");
+    let troubles = [Reason::PlanFailed, Reason::ApplyFailed, Reason::StateLocked, Reason::ReconcileFailed];
+    let warns = stalled || troubles.iter().any(|reason| reason.to_string() == ready.reason);
+    if old.ready().map(|was| &was.reason) != Some(&ready.reason) || old.current_plan != new.current_plan {
+        let kind = if warns { EventType::Warning } else { EventType::Normal };
+        publish(scope, workspace, kind, &ready.reason, &ready.message, new.current_plan.as_deref()).await;
+    }
+}
+
+pub async fn superseded(scope: Scope<'_>, workspace: &Workspace, plan: &Plan) {
+    let (name, why) = (plan.name_any(), plan.status.as_ref().map_or("", |status| status.message()));
+    let note = format!("Plan {name} is superseded. {why}");
+    publish(scope, workspace, EventType::Normal, "Superseded", &note, Some(&name)).await;
+}
+
+/// Naming the Plan keeps the recorder from counting the event as a repeat of an earlier Plan's.
+async fn publish(
+    scope: Scope<'_>,
+    workspace: &Workspace,
+    kind: EventType,
+    reason: &str,
+    note: &str,
+    plan: Option<&str>,
+) {
+    tracing::info!(namespace = scope.key.namespace, workspace = scope.key.name, reason, "{note}");
+    let secondary =
+        plan.map(|name| kube::runtime::reflector::ObjectRef::<Plan>::new(name).within(&scope.key.namespace).into());
+    let note = Some(shorten(note, MAX_NOTE_BYTES));
+    let event = Event { type_: kind, reason: reason.into(), note, action: "Reconcile".into(), secondary };
+    if let Err(error) = deadline(scope.context.recorder.publish(&event, &workspace.object_ref(&()))).await {
+        tracing::warn!(%error, "an Event was not recorded");
+    }
+}

@@ -1,0 +1,226 @@
+//! Filling in what a Workspace refers to.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt};
+use hmac::{Hmac, KeyInit, Mac};
+use k8s_openapi::api::core::v1::{ConfigMap, EnvFromSource, EnvVar, Secret};
+use kube::ResourceExt;
+use sha2::Sha256;
+
+use super::context::Scope;
+use super::decide::Obstacle;
+use super::error::{Result, call};
+use super::references::{Kind, Reference};
+use crate::api::{Reason, RunInputs, Variable, VariableInput, VariableSource, VariablesFrom, Workspace};
+
+const MAX_INPUT_BYTES: usize = 32 << 20;
+
+type Data = BTreeMap<String, Bytes>;
+pub type Checked<T> = std::result::Result<T, Obstacle>;
+
+pub struct Resolved {
+    pub inputs: RunInputs,
+    /// `runner.env` and `runner.envFrom`, for a run that no kubelet starts.
+    pub env: BTreeMap<String, Bytes>,
+}
+
+/// The Secrets and ConfigMaps that a Workspace names.
+pub fn references(workspace: &Workspace) -> BTreeSet<Reference> {
+    let spec = &workspace.spec;
+    let source = spec.source.config_map.iter().map(|map| (Kind::ConfigMap, map.name.clone()));
+    let named = spec.variables.iter().filter_map(variable_key).map(|(object, _)| object);
+    let offered = spec.variables_from.iter().filter_map(variables_object);
+    let env = spec.runner.env.iter().filter_map(env_key).map(|(object, ..)| object);
+    let env_from = spec.runner.env_from.iter().filter_map(env_object).map(|(object, _)| object);
+    source.chain(named).chain(offered).chain(env).chain(env_from).collect()
+}
+
+/// The data of those that exist.
+pub struct Objects(BTreeMap<Reference, Data>);
+
+pub async fn fetch(scope: Scope<'_>, references: BTreeSet<Reference>) -> Result<Checked<Objects>> {
+    let mut fetched = futures::stream::iter(references).map(|reference| read(scope, reference)).buffered(8);
+    let (mut objects, mut size) = (BTreeMap::new(), 0);
+    while let Some((reference, data)) = fetched.try_next().await? {
+        size += data.iter().flatten().map(|(_, value)| value.len()).sum::<usize>();
+        if size > MAX_INPUT_BYTES {
+            return Ok(Err(too_large()));
+        }
+        objects.extend(data.map(|data| (reference, data)));
+    }
+    Ok(Ok(Objects(objects)))
+}
+
+async fn read(scope: Scope<'_>, reference: Reference) -> Result<(Reference, Option<Data>)> {
+    let binary = |data: Option<BTreeMap<String, k8s_openapi::ByteString>>| {
+        data.into_iter().flatten().map(|(key, value)| (key, Bytes::from(value.0)))
+    };
+    let data = if reference.0 == Kind::Secret {
+        let secret = call("read a Secret", scope.api::<Secret>().get_opt(&reference.1)).await?;
+        secret.map(|secret| binary(secret.data).collect())
+    } else {
+        let map = call("read a ConfigMap", scope.api::<ConfigMap>().get_opt(&reference.1)).await?;
+        map.map(|map| as_bytes(map.data.unwrap_or_default()).chain(binary(map.binary_data)).collect())
+    };
+    Ok((reference, data))
+}
+
+fn as_bytes(texts: BTreeMap<String, String>) -> impl Iterator<Item = (String, Bytes)> {
+    texts.into_iter().map(|(key, text)| (key, text.into()))
+}
+
+pub fn resolve(workspace: &Workspace, objects: &Objects, digest_key: Bytes) -> Checked<Resolved> {
+    let spec = &workspace.spec;
+    let files = match &spec.source.config_map {
+        Some(map) => objects.data(&(Kind::ConfigMap, map.name.clone()), "source.configMap")?.clone(),
+        None => as_bytes(spec.source.files.clone().unwrap_or_default()).collect(),
+    };
+    let env = objects.env(workspace)?;
+    let mut inputs = RunInputs {
+        files,
+        path: spec.source.path.clone().unwrap_or_default(),
+        var_files: spec.var_files.clone(),
+        variables: objects.variables(workspace)?,
+        secret_env: env.iter().filter(|(_, (_, secret))| *secret).map(|(name, _)| name.clone()).collect(),
+        terraform_workspace: spec.terraform_workspace.clone(),
+        secret_suffix: workspace.secret_suffix(),
+        must_exist: spec.state.must_exist,
+        required_lineage: workspace.required_lineage().map(String::from),
+        ignore_backend: spec.state.ignore_backend,
+        parallelism: spec.runner.parallelism.try_into().unwrap_or(1),
+        timeout: spec.runner.timeout.into(),
+        grace: spec.runner.grace(),
+        digest_key,
+        digest: String::new(),
+    };
+    inputs.digest =
+        digest(workspace, &inputs).map_err(|error| invalid(format!("Cannot digest the inputs: {error}")))?;
+    Ok(Resolved { inputs, env: env.into_iter().map(|(name, (value, _))| (name, value)).collect() })
+}
+
+/// Leaves out what the runner's environment refers to, so that rotating a credential voids no Plan.
+fn digest(workspace: &Workspace, inputs: &RunInputs) -> std::result::Result<String, Box<dyn std::error::Error>> {
+    let module = (&inputs.files, &inputs.path, &inputs.var_files, &inputs.variables);
+    let settings = (&workspace.spec.state, &workspace.spec.runner);
+    let occasion = (workspace.uid(), workspace.requests().collect::<Vec<_>>());
+    let mut mac = Hmac::<Sha256>::new_from_slice(&inputs.digest_key)?;
+    mac.update(&rmp_serde::to_vec_named(&(module, settings, occasion))?);
+    Ok(hex::encode(mac.finalize().into_bytes()))
+}
+
+impl Objects {
+    fn data(&self, object: &Reference, field: &str) -> Checked<&Data> {
+        self.0.get(object).ok_or_else(|| missing(format!("{}, named in spec.{field}, does not exist.", show(object))))
+    }
+
+    fn value(&self, object: &Reference, key: &str, field: &str) -> Checked<&Bytes> {
+        let absent = || missing(format!("{} has no key {key:?}, which spec.{field} asks for.", show(object)));
+        self.data(object, field)?.get(key).ok_or_else(absent)
+    }
+
+    fn variables(&self, workspace: &Workspace) -> Checked<Vec<VariableInput>> {
+        let (mut all, mut size) = (Vec::new(), 0);
+        let mut add = |name: &str, (object, key): (&Reference, &str), bytes: &Bytes, source| {
+            size += bytes.len();
+            if size > MAX_INPUT_BYTES {
+                return Err(too_large());
+            }
+            let text = String::from_utf8(bytes.to_vec()).map_err(|_| {
+                invalid(format!("The key {key:?} of {} is not UTF-8 text. Store it in base64.", show(object)))
+            })?;
+            all.push(VariableInput { name: name.into(), text, source, sensitive: object.0 == Kind::Secret });
+            Ok(())
+        };
+        for object in workspace.spec.variables_from.iter().filter_map(variables_object) {
+            // A key such as `keystore.p12` is no variable's name.
+            for (key, bytes) in self.data(&object, "variablesFrom")?.iter().filter(|(key, _)| !key.contains('.')) {
+                add(key, (&object, key), bytes, VariableSource::Offered)?;
+            }
+        }
+        let mut literals = Vec::new();
+        for variable in &workspace.spec.variables {
+            let name = variable.name.clone();
+            if let Some((object, key)) = variable_key(variable) {
+                add(&name, (&object, key), self.value(&object, key, "variables")?, VariableSource::Named)?;
+            } else {
+                let text = variable.value.clone().unwrap_or_default().to_string();
+                literals.push(VariableInput { name, text, source: VariableSource::Json, sensitive: false });
+            }
+        }
+        Ok([all, literals].concat())
+    }
+
+    /// Each variable's value, and whether it is from a Secret. Those that only a kubelet can fill in are left out.
+    fn env(&self, workspace: &Workspace) -> Checked<BTreeMap<String, (Bytes, bool)>> {
+        let mut env = BTreeMap::new();
+        for source in &workspace.spec.runner.env_from {
+            let Some((object, optional)) = env_object(source) else { continue };
+            let data = match self.data(&object, "runner.envFrom") {
+                Err(_) if optional => continue,
+                other => other?,
+            };
+            for (key, value) in data {
+                let name = format!("{}{key}", source.prefix.as_deref().unwrap_or_default());
+                env.insert(name, (value.clone(), object.0 == Kind::Secret));
+            }
+        }
+        for variable in &workspace.spec.runner.env {
+            let entry = match env_key(variable) {
+                Some((object, key, optional)) => match self.value(&object, key, "runner.env") {
+                    Err(_) if optional => continue,
+                    other => (other?.clone(), object.0 == Kind::Secret),
+                },
+                None if variable.value_from.is_some() => continue,
+                None => (variable.value.clone().unwrap_or_default().into(), false),
+            };
+            env.insert(variable.name.clone(), entry);
+        }
+        Ok(env)
+    }
+}
+
+fn variable_key(variable: &Variable) -> Option<(Reference, &str)> {
+    let from = variable.value_from.as_ref()?;
+    let secret = from.secret_key_ref.as_ref().map(|key| (Kind::Secret, key));
+    let (kind, key) = secret.or(from.config_map_key_ref.as_ref().map(|key| (Kind::ConfigMap, key)))?;
+    Some(((kind, key.name.clone()), &key.key))
+}
+
+fn variables_object(from: &VariablesFrom) -> Option<Reference> {
+    let secret = from.secret_ref.as_ref().map(|secret| (Kind::Secret, secret.name.clone()));
+    secret.or(from.config_map_ref.as_ref().map(|map| (Kind::ConfigMap, map.name.clone())))
+}
+
+/// The object, its key, and whether they may be missing.
+pub fn env_key(variable: &EnvVar) -> Option<(Reference, &str, bool)> {
+    let from = variable.value_from.as_ref()?;
+    let secret = from.secret_key_ref.as_ref().map(|it| (Kind::Secret, &it.name, &it.key, it.optional));
+    let map = from.config_map_key_ref.as_ref().map(|it| (Kind::ConfigMap, &it.name, &it.key, it.optional));
+    let (kind, name, key, optional) = secret.or(map)?;
+    Some(((kind, name.clone()), key, optional == Some(true)))
+}
+
+fn env_object(source: &EnvFromSource) -> Option<(Reference, bool)> {
+    let secret = source.secret_ref.as_ref().map(|it| (Kind::Secret, &it.name, it.optional));
+    let (kind, name, optional) =
+        secret.or(source.config_map_ref.as_ref().map(|it| (Kind::ConfigMap, &it.name, it.optional)))?;
+    Some(((kind, name.clone()), optional == Some(true)))
+}
+
+fn show((kind, name): &Reference) -> String {
+    format!("{kind:?} {name:?}")
+}
+
+fn missing(message: String) -> Obstacle {
+    Obstacle { reason: Reason::InputMissing, message }
+}
+
+pub fn invalid(message: String) -> Obstacle {
+    Obstacle { reason: Reason::InvalidSpec, message }
+}
+
+fn too_large() -> Obstacle {
+    invalid(format!("What the Workspace refers to is larger than {} MiB in all.", MAX_INPUT_BYTES >> 20))
+}

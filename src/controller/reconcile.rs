@@ -1,0 +1,143 @@
+//! Observe, decide, act, and write the status once.
+
+use std::time::{Duration, Instant};
+
+use k8s_openapi::jiff::Timestamp;
+use kube::api::PostParams;
+
+use super::act::Actor;
+use super::context::{Scope, locked};
+use super::decide::{Action, Decision, Observed, decide};
+use super::error::{Result, call};
+use super::{events, observe};
+use crate::api::{Health, Reason, Workspace, WorkspaceStatus, conditions};
+
+/// Catches what happened while a watch was down.
+const RESYNC: Duration = Duration::from_mins(5);
+const AFTER_RACE: Duration = Duration::from_millis(100);
+
+/// Brings a Workspace one step on, and says how long it can then be left alone.
+pub async fn reconcile(scope: Scope<'_>) -> Duration {
+    let started = Instant::now();
+    let result = match observe::workspace(scope).await {
+        Ok(Some(workspace)) => reconcile_workspace(scope, workspace).await,
+        Ok(None) => clear_leftovers(scope).await.map(|()| None),
+        Err(error) => Err(error),
+    };
+    let error = match result {
+        Err(error) if error.is_race() => return AFTER_RACE,
+        Err(error) => error,
+        Ok(recheck) => {
+            scope.context.metrics.count_reconcile("ok", started.elapsed());
+            locked(&scope.context.failures).remove(scope.key);
+            return recheck.unwrap_or(RESYNC);
+        }
+    };
+    scope.context.metrics.count_reconcile("error", started.elapsed());
+    tracing::warn!(namespace = scope.key.namespace, workspace = scope.key.name, "{error}");
+    let mut failures = locked(&scope.context.failures);
+    let count = failures.entry(scope.key.clone()).or_default();
+    *count = count.saturating_add(1);
+    Duration::from_millis(250).saturating_mul(2u32.saturating_pow(*count)).min(Duration::from_mins(1))
+}
+
+async fn reconcile_workspace(scope: Scope<'_>, workspace: Workspace) -> Result<Option<Duration>> {
+    let result = step(scope, &workspace).await;
+    let status = match &result {
+        Ok(decision) => decision.status.clone(),
+        Err(error) if error.is_race() => None,
+        Err(error) => Some(failed(&workspace, &error.to_string())),
+    };
+    if let Some(status) = status {
+        write_status(scope, &workspace, status).await?;
+    }
+    Ok(result?.recheck)
+}
+
+async fn step(scope: Scope<'_>, workspace: &Workspace) -> Result<Decision> {
+    let observation = futures::try_join!(observe::children(scope), observe::subject(scope, workspace.clone()));
+    let (children, (subject, resolved)) = observation.inspect_err(|_| stop_waiting(scope))?;
+    let mut observed = Observed { subject: Some(subject), ..children };
+    let mut decision = decide_within_limit(scope, &mut observed);
+    let mut actor = Actor::new(scope, &observed, resolved.as_ref());
+    actor.perform(&decision.actions).await.inspect_err(|error| {
+        // A launch that keeps failing must not keep others from running.
+        if !error.is_race() && launches(&decision) {
+            leave_slot(scope);
+        }
+    })?;
+    if let (Some(status), Some(created)) = (&mut decision.status, actor.created) {
+        status.current_plan = Some(created);
+    }
+    Ok(decision)
+}
+
+/// Looks after the Plans and runs of a Workspace that is not there: a running apply goes on, and the rest is deleted.
+pub async fn clear_leftovers(scope: Scope<'_>) -> Result<()> {
+    // In this order, so that the Plans of a Workspace that was made just now are not taken for leftovers.
+    let mut observed = observe::children(scope).await?;
+    if observe::workspace(scope).await?.is_some() {
+        leave_slot(scope);
+        return Ok(());
+    }
+    locked(&scope.context.references).forget(scope.key);
+    locked(&scope.context.failures).remove(scope.key);
+    scope.context.metrics.set_reason(scope.key, None);
+    let decision = decide_within_limit(scope, &mut observed);
+    Actor::new(scope, &observed, None).perform(&decision.actions).await
+}
+
+fn launches(decision: &Decision) -> bool {
+    decision.actions.iter().any(|action| matches!(action, Action::Launch { .. }))
+}
+
+fn decide_within_limit(scope: Scope<'_>, observed: &mut Observed) -> Decision {
+    let mut decision = decide(observed);
+    let mut slots = locked(&scope.context.slots);
+    if !launches(&decision) {
+        if decision.busy { slots.occupy(scope.key) } else { slots.leave(scope.key) }
+    } else if !slots.ask(scope.key) {
+        observed.subject.iter_mut().for_each(|subject| subject.may_start = false);
+        decision = decide(observed);
+    }
+    drop(slots);
+    pass_turn(scope);
+    decision
+}
+
+fn leave_slot(scope: Scope<'_>) {
+    locked(&scope.context.slots).leave(scope.key);
+    pass_turn(scope);
+}
+
+fn stop_waiting(scope: Scope<'_>) {
+    locked(&scope.context.slots).stop_waiting(scope.key);
+    pass_turn(scope);
+}
+
+fn pass_turn(scope: Scope<'_>) {
+    let slots = locked(&scope.context.slots);
+    scope.context.metrics.set_runs(slots.counts());
+    slots.due().into_iter().for_each(|key| scope.context.wake(key));
+}
+
+fn failed(workspace: &Workspace, message: &str) -> WorkspaceStatus {
+    let mut status = workspace.status.clone().unwrap_or_default();
+    let (generation, reason) = (workspace.metadata.generation, Reason::ReconcileFailed.to_string());
+    status.conditions =
+        conditions(&status.conditions, (Health::Reconciling, &reason, message), generation, Timestamp::now());
+    status.observed_generation = generation.unwrap_or(0);
+    status
+}
+
+async fn write_status(scope: Scope<'_>, workspace: &Workspace, status: WorkspaceStatus) -> Result<()> {
+    scope.context.metrics.set_reason(scope.key, status.ready().map(|ready| ready.reason.clone()));
+    if workspace.status.as_ref() == Some(&status) {
+        return Ok(());
+    }
+    let updated = Workspace { status: Some(status.clone()), ..workspace.clone() };
+    let (api, params) = (scope.api::<Workspace>(), PostParams::default());
+    call("update the Workspace's status", api.replace_status(&scope.key.name, &params, &updated)).await?;
+    events::changed(scope, workspace, &status).await;
+    Ok(())
+}

@@ -1,0 +1,107 @@
+//! Runs as child processes, for a laptop or a cluster with no nodes.
+//!
+//! A run's standard input is its ticket file, locked. The kernel drops that lock when the run ends, so even a
+//! controller that was started later can tell whether it lives.
+
+use std::ffi::OsStr;
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{self, Seek, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use super::Launch;
+use crate::api::{Runner, names};
+use crate::controller::context::{Key, Scope};
+use crate::controller::decide::Progress;
+use crate::controller::error::{Error, Result};
+use crate::controller::inputs::{Checked, env_key, invalid};
+
+pub struct Processes {
+    executable: PathBuf,
+    folder: PathBuf,
+}
+
+impl Processes {
+    /// Keeps the runs of the cluster at `server` under the user's cache folder.
+    pub fn new(server: &str) -> Result<Self> {
+        let executable =
+            std::env::current_exe().map_err(failed("find loam's own binary", Path::new("/proc/self/exe")))?;
+        let cache = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+        let cache = cache.or_else(|| Some(std::env::home_dir()?.join(".cache"))).unwrap_or_else(std::env::temp_dir);
+        Ok(Self { executable, folder: cache.join("loam/runs").join(names::derived("cluster", server)) })
+    }
+
+    pub fn work_dir(&self, key: &Key) -> PathBuf {
+        self.folder.join(&key.namespace).join("work").join(&key.name)
+    }
+
+    fn tickets(&self, key: &Key) -> PathBuf {
+        self.folder.join(&key.namespace).join("tickets")
+    }
+
+    pub fn start(&self, scope: Scope<'_>, launch: &Launch<'_>) -> Result<()> {
+        let folder = self.tickets(scope.key);
+        let ticket =
+            locked_file(&folder, &launch.name, &launch.ticket).map_err(failed("write a ticket in", &folder))?;
+        let mut child = tokio::process::Command::new(&self.executable)
+            .arg("job")
+            .envs(launch.env.iter().map(|(name, value)| (name, OsStr::from_bytes(value))))
+            .stdin(ticket)
+            // Ctrl-C is for the controller. An apply goes on without it.
+            .process_group(0)
+            .spawn()
+            .map_err(failed("start", &self.executable))?;
+        tracing::info!(run = launch.name, pid = child.id(), "started a process");
+        let (waker, key) = (scope.context.waker.clone(), scope.key.clone());
+        tokio::spawn(async move {
+            let status = child.wait().await;
+            tracing::debug!(?status, "a process ended");
+            waker.unbounded_send(key)
+        });
+        Ok(())
+    }
+
+    pub fn progress(&self, key: &Key, run: &str) -> Result<Progress> {
+        let path = self.tickets(key).join(run);
+        match File::open(&path).map_err(TryLockError::Error).and_then(|ticket| ticket.try_lock_shared()) {
+            Ok(()) => Ok(Progress::Ended { cause: "its process is gone, and the controller's log may say why".into() }),
+            Err(TryLockError::WouldBlock) => Ok(Progress::Alive { delay: None }),
+            Err(TryLockError::Error(error)) if error.kind() == io::ErrorKind::NotFound => Ok(Progress::Unstarted),
+            Err(TryLockError::Error(error)) => Err(failed("read", &path)(error)),
+        }
+    }
+
+    pub fn forget(&self, key: &Key, run: &str) -> Result<()> {
+        let path = self.tickets(key).join(run);
+        match fs::remove_file(&path) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(failed("delete", &path)(error)),
+            _ => Ok(()),
+        }
+    }
+}
+
+pub fn check(runner: &Runner) -> Checked<()> {
+    match runner.env.iter().find(|variable| variable.value_from.is_some() && env_key(variable).is_none()) {
+        Some(variable) => Err(invalid(format!(
+            "spec.runner.env takes {:?} from a Pod, and this controller runs processes. Give it a value, or a key of \
+             a Secret or ConfigMap.",
+            variable.name
+        ))),
+        None => Ok(()),
+    }
+}
+
+fn locked_file(folder: &Path, name: &str, content: &[u8]) -> io::Result<File> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.as_file().lock()?;
+    file.write_all(content)?;
+    file.rewind()?;
+    Ok(file.persist(folder.join(name))?)
+}
+
+fn failed(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Error + use<> {
+    let what = format!("{verb} {}", path.display());
+    move |cause| Error::Io { what, cause }
+}

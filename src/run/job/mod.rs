@@ -1,0 +1,209 @@
+//! What a Job runs: one stage of one Plan, from its ticket to its report. It does not need the controller.
+
+mod apply;
+mod module;
+mod planning;
+mod review;
+mod stop;
+mod tracker;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use kube::{Client, Config};
+
+use self::stop::{Cause, Stop};
+use self::tracker::Tracker;
+use crate::api::{Failure, Phase, PlanStatus, RunInputs, Stage, Ticket, names};
+use crate::cluster::{self, Blob, KubernetesStore, StateName};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::state::{LockError, LockInfo, Store, Stored};
+use crate::value::Redactor;
+
+const LOCK_RETRY: Duration = Duration::from_millis(500);
+
+struct Job {
+    ticket: Ticket,
+    inputs: RunInputs,
+    client: Client,
+    tracker: Arc<Tracker>,
+    store: Arc<dyn Store>,
+    saved_plan: Blob,
+    stop: Stop,
+    /// What came from Secrets, including the environment that the engine does not know.
+    secrets: Arc<Redactor>,
+}
+
+/// How a stage ended.
+struct Report {
+    phase: Phase,
+    message: String,
+    /// What else goes in the Plan's status.
+    details: Box<dyn Fn(&mut PlanStatus) + Send + Sync>,
+}
+
+struct Failed {
+    failure: Failure,
+    diagnostics: Diagnostics,
+}
+
+type Attempt<T> = std::result::Result<T, Failed>;
+
+/// For `map_err`.
+fn failed<E: Into<Diagnostics>>(failure: Failure) -> impl Fn(E) -> Failed {
+    move |error| Failed { failure, diagnostics: error.into() }
+}
+
+/// Fails if the Plan did, or if that could not be reported.
+pub async fn run(ticket: Ticket) -> Result<()> {
+    let stop = Stop::on_signals()?;
+    let client = connect(&ticket)?;
+    let tracker = Arc::new(Tracker::open(&client, &ticket).await?);
+    let job = Job::new(ticket, client, tracker, stop).await?;
+    tokio::spawn(job.stop.clone().on_request(job.tracker.clone(), job.inputs.timeout));
+
+    let report = job.locked().await.unwrap_or_else(|failed| job.report_of(failed));
+    let message = job.secrets.scrub(&report.message);
+    // The lock is free by now, so the next run can start as soon as this is seen.
+    let finish = |status: &mut PlanStatus| {
+        status.enter(report.phase, &message, Timestamp::now());
+        (report.details)(status);
+    };
+    tracing::info!(phase = %report.phase, "{message}");
+    if !job.tracker.update(finish).await? {
+        tracing::info!("the Plan was closed or deleted before this could be reported");
+    }
+    if report.phase == Phase::Failed { Err(Diagnostic::error("The Plan failed").into()) } else { Ok(()) }
+}
+
+fn connect(ticket: &Ticket) -> Result<Client> {
+    let in_pod = || {
+        let (host, port) =
+            (std::env::var("KUBERNETES_SERVICE_HOST").ok()?, std::env::var("KUBERNETES_SERVICE_PORT").ok()?);
+        Some(if host.contains(':') { format!("https://[{host}]:{port}") } else { format!("https://{host}:{port}") })
+    };
+    let server = ticket.server.clone().or_else(in_pod).and_then(|url| url.parse().ok());
+    let mut config = Config::new(server.ok_or_else(|| Diagnostic::error("The API server's address is not known"))?);
+    config.root_cert = ticket.root_certificates.clone();
+    config.accept_invalid_certs = ticket.accept_invalid_certificates;
+    config.tls_server_name = ticket.tls_server_name.clone();
+    config.proxy_url = ticket.proxy.as_ref().and_then(|url| url.parse().ok());
+    config.auth_info.token = Some(ticket.token.clone().into());
+    cluster::client(config)
+}
+
+impl Job {
+    async fn new(ticket: Ticket, client: Client, tracker: Arc<Tracker>, stop: Stop) -> Result<Self> {
+        let blob = |name: &str| Blob::new(client.clone(), &ticket.namespace, name);
+        let stem = names::stem(&tracker.plan);
+        let bytes = blob(&names::run(&stem, ticket.stage)).read().await?;
+        let inputs = RunInputs::from_bytes(&bytes.unwrap_or_default())?;
+        let state = StateName::new(&inputs.terraform_workspace, &inputs.secret_suffix)?;
+        let store = KubernetesStore::new(client.clone(), &ticket.namespace, state);
+        Ok(Self {
+            store: Arc::new(store.with_room(tracker.room(|room| &mut room.state))),
+            saved_plan: blob(&names::saved_plan(&stem)).with_room(tracker.room(|room| &mut room.saved_plan)),
+            secrets: Arc::new(module::secrets(&inputs)),
+            ticket,
+            inputs,
+            client,
+            tracker,
+            stop,
+        })
+    }
+
+    /// The lock also guards the working folder, which the processes of one Workspace share.
+    async fn locked(&self) -> Attempt<Report> {
+        self.lock().await.map_err(failed(Failure::Interrupted))?;
+        let stage = async {
+            let stored = self.read_state().await.map_err(failed(Failure::Error))?;
+            match self.ticket.stage {
+                Stage::Plan => self.plan(&stored).await,
+                Stage::Apply => self.apply(&stored).await,
+            }
+        };
+        // A tenth of the grace period is kept for saving what is known.
+        let report = tokio::select! {
+            report = stage => report,
+            () = self.stop.overdue(self.inputs.grace.mul_f32(0.9)) => {
+                Err(failed(Failure::Interrupted)(Diagnostic::error("Calls in flight did not end within the grace period")))
+            }
+        };
+        for result in [self.clear_folder(), self.store.unlock().await] {
+            result.unwrap_or_else(|errors| tracing::warn!("{errors}"));
+        }
+        report
+    }
+
+    async fn lock(&self) -> Result<()> {
+        let mut info = LockInfo::new(match self.ticket.stage {
+            Stage::Plan => "OperationTypePlan",
+            Stage::Apply => "OperationTypeApply",
+        });
+        info.info = format!("{}, run {}", info.info, names::run(&names::stem(&self.tracker.plan), self.ticket.stage));
+        loop {
+            let attempt = self.store.lock(&info).await;
+            if !matches!(attempt, Err(LockError::Held(_))) {
+                return Ok(attempt?);
+            }
+            if self.stop.token.run_until_cancelled(tokio::time::sleep(LOCK_RETRY)).await.is_none() {
+                return Ok(attempt?);
+            }
+        }
+    }
+
+    async fn read_state(&self) -> Result<Stored> {
+        let stored = self.store.read().await?;
+        let found = &stored.state.lineage;
+        let error = match &self.inputs.required_lineage {
+            Some(required) if required != found => Diagnostic::error("The state has vanished or was replaced")
+                .detail(format!("It held resources under the lineage {required}, and now has the lineage {found:?}."))
+                .hint("Restore it from a backup. To go on with this one, delete the Workspace and make it anew."),
+            None if self.inputs.must_exist && found.is_empty() => {
+                Diagnostic::error("There is no state, and spec.state.mustExist is set")
+            }
+            _ => return Ok(stored),
+        };
+        Err(error.into())
+    }
+
+    /// Being told to stop explains a failure better than what the engine then says.
+    fn report_of(&self, Failed { failure, diagnostics }: Failed) -> Report {
+        let (failure, preface) = match self.stop.cause() {
+            None => (Some(failure), String::new()),
+            Some(Cause::Cancel) => (None, "Cancelled.\n".into()),
+            Some(Cause::Signal) => (Some(Failure::Interrupted), "The run was told to terminate.\n".into()),
+            Some(Cause::Timeout) => (
+                Some(Failure::Error),
+                format!("The run took longer than spec.runner.timeout, {:?}.\n", self.inputs.timeout),
+            ),
+        };
+        let errors: Diagnostics = diagnostics.errors().cloned().collect();
+        Report {
+            phase: if failure.is_some() { Phase::Failed } else { Phase::Cancelled },
+            message: format!("{preface}{errors}"),
+            details: Box::new(move |status| status.failure = failure),
+        }
+    }
+}
+
+impl Report {
+    fn new(phase: Phase, message: impl Into<String>) -> Self {
+        Self { phase, message: message.into(), details: Box::new(|_| {}) }
+    }
+
+    fn with(self, more: impl Fn(&mut PlanStatus) + Send + Sync + 'static) -> Self {
+        let details = self.details;
+        let both = move |status: &mut PlanStatus| {
+            details(status);
+            more(status);
+        };
+        Self { details: Box::new(both), ..self }
+    }
+
+    fn warn(mut self, warnings: &Diagnostics) -> Self {
+        self.message.extend(warnings.iter().map(|warning| format!("\nWarning: {warning}")));
+        self
+    }
+}
