@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::diagnostic::Str;
+use crate::diagnostic::{PathStep, Str};
 use crate::value::quote;
 
 /// What tells apart the instances of one block. Serialises as the `index_key` of a state file.
@@ -22,6 +22,15 @@ impl Key {
     }
 }
 
+impl From<PathStep> for Key {
+    fn from(step: PathStep) -> Self {
+        match step {
+            PathStep::Index(index) => Self::Index(index),
+            PathStep::Key(name) | PathStep::Attribute(name) => Self::Name(name),
+        }
+    }
+}
+
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -33,7 +42,7 @@ impl fmt::Display for Key {
 }
 
 /// A module call with no instance keys, such as `module.a.module.b`. The default is the root.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub struct ModulePath(pub Arc<[Str]>);
 
 impl ModulePath {

@@ -17,7 +17,7 @@ pub enum Mode {
 }
 
 /// A resource within its module, such as `data.aws_ami.latest`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Resource {
     pub mode: Mode,
     /// The resource type.

@@ -190,7 +190,7 @@ impl<'a> Evaluation<'a> {
         }
     }
 
-    fn notes(&mut self, expr: &Expr) -> Vec<String> {
+    pub fn notes(&mut self, expr: &Expr) -> Vec<String> {
         let mut traversals = Vec::new();
         expr.traversals(&mut |traversal| traversals.push(traversal));
         let mut notes = Vec::new();

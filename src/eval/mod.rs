@@ -80,4 +80,9 @@ impl Evaluator {
     pub fn evaluate(&self, expr: &Expr, scope: &dyn Scope) -> Result<Value> {
         evaluation::Evaluation::new(self, scope).run(expr)
     }
+
+    /// The values that `expr` refers to, such as `var.size is 0`, for a message about it.
+    pub fn notes(&self, expr: &Expr, scope: &dyn Scope) -> Vec<String> {
+        evaluation::Evaluation::new(self, scope).notes(expr)
+    }
 }

@@ -18,6 +18,11 @@ impl Marks {
     pub const EPHEMERAL: Self = Self(2);
     pub const ALL: Self = Self(3);
 
+    /// These marks if `wanted`, and otherwise none.
+    pub fn when(self, wanted: bool) -> Self {
+        if wanted { self } else { Self::NONE }
+    }
+
     pub fn is_empty(self) -> bool {
         self == Self::NONE
     }

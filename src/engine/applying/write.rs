@@ -1,0 +1,141 @@
+//! Creating or updating one object.
+
+use super::ledger::{put, settled};
+use super::{Applier, changed_since_plan, known};
+use crate::diagnostic::{Diagnostic, Diagnostics, Outcome, Result};
+use crate::engine::object::{self, Problem};
+use crate::engine::walk::{Client, Names, Report, Site, Turn};
+use crate::engine::{Activity, provisioner};
+use crate::plan::{Action, Change};
+use crate::provider::{Applied, Remote};
+use crate::state::{Mutation, Object};
+use crate::value::Value;
+
+/// A change that has been planned once more, with nothing unknown in its configuration.
+struct Final {
+    prior: Remote,
+    planned: Remote,
+    config: Value,
+}
+
+impl Applier {
+    pub(super) async fn write(&self, site: &Site, change: &Change, turn: Turn, report: &mut Report) -> Result<Value> {
+        let client = site.client()?;
+        let last = self.plan_again(site, &client, change, report).await?;
+        let value = if last.planned.value.equals(&last.prior.value) == Some(true) {
+            // Only its sensitivity changes, or an unknown turned out to be what it was.
+            let object = client.encode(&Remote { value: last.planned.value.clone(), ..last.prior })?;
+            self.ledger.record(vec![put(&client.address, Some(self.walk.program.stamp(site.node, object)))]).await?;
+            last.planned.value
+        } else {
+            let (activity, before) = match change.action {
+                Action::Update => (Activity::Update, Some(&change.before)),
+                _ => (Activity::Create, None),
+            };
+            client
+                .announce(activity, before, self.mutate(site, &client, last, turn, report), |value| Some(value))
+                .await?
+        };
+        site.finish(value, report)
+    }
+
+    /// Everything that the saved plan knew must still hold, and an update may never become a replacement.
+    async fn plan_again(
+        &self,
+        site: &Site,
+        client: &Client<'_>,
+        change: &Change,
+        report: &mut Report,
+    ) -> Result<Final> {
+        let config = known(site.config(report)?)?;
+        client.validate(&config, report).await?;
+        let prior = match self.prior_state.objects.get(&client.address) {
+            Some(stored) if change.action == Action::Update => {
+                object::decode(&client.schema, stored, change.before.clone())?
+            }
+            _ => client.nothing(),
+        };
+        let ignored = &site.resource.block.lifecycle.ignore_changes;
+        let proposal = client.propose(&prior, &config, ignored, report).await?;
+        if let Some(path) = proposal.replace_paths.first() {
+            return Err(
+                changed_since_plan(format_args!("It was to be updated, and {path} now forces a replacement")).into()
+            );
+        }
+        let (before, now) = (change.after.unmarked_deep(), proposal.object.value.unmarked_deep());
+        object::check_compatible(&client.schema.block, &before, &now)
+            .map_err(|problem| changed_since_plan(&problem).path(problem.path))?;
+        Ok(Final { prior, planned: proposal.object, config })
+    }
+
+    async fn mutate(
+        &self,
+        site: &Site,
+        client: &Client<'_>,
+        last: Final,
+        turn: Turn,
+        report: &mut Report,
+    ) -> Result<Value> {
+        let (address, creating) = (&client.address, last.prior.value.is_null());
+        self.ledger.intend(address, if creating { Mutation::Create } else { Mutation::Update }).await?;
+        let Final { prior, planned, config } = &last;
+        let reply = client.provider().apply(client.kind(), &prior.value, planned, config, client.meta.as_ref()).await;
+        let Outcome { value: Some(applied), diagnostics: mut found } = reply else {
+            return Err(in_doubt(reply.diagnostics));
+        };
+        if !found.has_errors() {
+            found.extend(check_result(client, &planned.value, &applied).err());
+        }
+        // Whatever else is wrong, an object that came back is recorded before anything is reported.
+        let value =
+            client.marked_like(&planned.value, &client.without_write_only(&applied.object.value.unknown_as_null()));
+        let mut records = Vec::new();
+        let mut object = None;
+        if !value.is_null() {
+            let remote = Remote { value: value.clone(), ..applied.object };
+            object = Some(self.walk.program.stamp(site.node, client.encode(&remote).map_err(in_doubt)?));
+            if let Some(aside) = self.deposed.get(&site.address) {
+                records.push(put(aside, self.prior_state.objects.get(address).map(|old| Object::clone(old))));
+            }
+        }
+        let provisioners: Vec<_> =
+            site.resource.provisioners.iter().filter(|(each, _)| creating && !each.on_destroy).collect();
+        let mut result = Outcome::from(found).into_result(&mut report.diagnostics);
+        let tainted = |tainted| object.clone().map(|object| put(address, Some(Object { tainted, ..object })));
+        if result.is_ok() && !provisioners.is_empty() {
+            records.extend(tainted(true));
+            self.ledger.record(std::mem::take(&mut records)).await?;
+            let names = Names { this: Some((site.node, &value)), ..site.names() };
+            result = provisioner::run(provisioners, names, client, report).await;
+        }
+        drop(turn);
+        records.extend(tainted(creating && result.is_err()).into_iter().chain([settled(address)]));
+        let mut problems = Diagnostics::new();
+        problems.keep(result);
+        problems.keep(self.ledger.record(records).await);
+        problems.or(value)
+    }
+}
+
+fn check_result(client: &Client<'_>, planned: &Value, applied: &Applied) -> std::result::Result<(), Diagnostic> {
+    let value = &applied.object.value;
+    let checked = match () {
+        () if value.is_null() => Err(Problem::new("it returned no object")),
+        () if !value.is_wholly_known() => Err(Problem::new("it left values unknown")),
+        () if applied.legacy => Ok(()),
+        () => object::check_compatible(&client.schema.block, &planned.unmarked_deep(), value),
+    };
+    checked
+        .and_then(|()| client.check_write_only(value))
+        .map_err(|problem| client.fault("an inconsistent result", problem))
+}
+
+/// The intent stays open, so the next plan names this object.
+pub(super) fn in_doubt(mut problems: Diagnostics) -> Diagnostics {
+    problems.push(
+        Diagnostic::error("Nobody knows whether this change happened")
+            .detail("The provider was asked to make it, and gave no usable answer.")
+            .hint("Look at the real object. If it was created, import it."),
+    );
+    problems
+}

@@ -1,0 +1,121 @@
+//! Planning one declared instance of a managed resource.
+
+use std::collections::BTreeSet;
+
+use super::Planner;
+use super::refresh::{self, Prior};
+use crate::diagnostic::Result;
+use crate::engine::walk::{Client, Report, Site};
+use crate::plan::{Action, Change, PlanMode, Reason};
+use crate::provider::Remote;
+use crate::state::Object;
+use crate::value::Value;
+
+impl Planner {
+    pub(super) async fn managed(&self, site: &Site, report: &mut Report) -> Result<Value> {
+        let is_stored = self.state.objects.contains_key(&site.address.current());
+        let importing = self.import_for(site)?.filter(|_| !is_stored);
+        if self.options.mode != PlanMode::Normal && !is_stored && importing.is_none() {
+            return Ok(site.unknown());
+        }
+        let client = site.client()?;
+        let prior = match importing {
+            Some(importing) => Some(super::import::fetch(&client, importing, report).await?),
+            None => self.refresh(&client, report).await?,
+        };
+        if self.options.mode != PlanMode::Normal {
+            return self.observe(site, &client, prior, report).await;
+        }
+        let change = self.decide(site, &client, prior.as_ref(), report).await?;
+        if change.action.deletes() {
+            self.check_unprotected(site.node, Some(&site.frame))?;
+        }
+        if let Some(Prior { object, .. }) = prior {
+            refresh::keep(&client, self.restamp(site, object, change.action == Action::NoOp), report);
+        }
+        let after = change.after.clone();
+        let previous_address = self.moved_from.get(&site.address).cloned();
+        report.changes.push(Change { previous_address, importing: importing.cloned(), ..change });
+        site.finish(after, report)
+    }
+
+    /// Refreshing and destroying leave the configuration's arguments aside.
+    async fn observe(
+        &self,
+        site: &Site,
+        client: &Client<'_>,
+        prior: Option<Prior>,
+        report: &mut Report,
+    ) -> Result<Value> {
+        let Some(Prior { remote, object }) = prior else { return Ok(site.unknown()) };
+        let prior = Prior { remote, object: self.restamp(site, object, false) };
+        let value = prior.remote.value.clone();
+        if self.doomed.contains(&site.address) {
+            self.plan_removal(Some(site.node), client, prior, report).await?;
+        } else {
+            refresh::keep(client, prior.object, report);
+        }
+        if self.options.mode == PlanMode::Destroy {
+            return Ok(value);
+        }
+        site.preconditions(report)?;
+        site.finish(value, report)
+    }
+
+    /// Until an object matches its block, it may still depend on what it depended on before.
+    fn restamp(&self, site: &Site, stored: Object, up_to_date: bool) -> Object {
+        let earlier = stored.dependencies.clone();
+        let mut object = self.walk.program.stamp(site.node, stored);
+        if !up_to_date && earlier != object.dependencies {
+            let both: BTreeSet<_> = earlier.iter().chain(object.dependencies.iter()).cloned().collect();
+            object.dependencies = both.into_iter().collect();
+        }
+        object
+    }
+
+    async fn decide(
+        &self,
+        site: &Site,
+        client: &Client<'_>,
+        prior: Option<&Prior>,
+        report: &mut Report,
+    ) -> Result<Change> {
+        let triggered = self.is_triggered(site)?;
+        let config = site.config(report)?;
+        if !self.accepted.holds(site.node, &config) {
+            client.validate(&config, report).await?;
+        }
+        let ignored = &site.resource.block.lifecycle.ignore_changes;
+        let nothing = client.nothing();
+        let usable = prior.filter(|prior| !prior.object.tainted).map_or(&nothing, |prior| &prior.remote);
+        let proposal = client.propose(usable, &config, ignored, report).await?;
+        let Some(prior) = prior else { return Ok(client.change(Action::Create, client.null(), proposal.object.value)) };
+
+        let (before, mut after) = (prior.remote.value.clone(), proposal.object.value);
+        let reason = match () {
+            () if triggered => Reason::ReplaceByTriggers,
+            () if prior.object.tainted => Reason::ReplaceBecauseTainted,
+            () if self.options.replace.contains(&site.address) => Reason::ReplaceByRequest,
+            () if !proposal.replace_paths.is_empty() => Reason::ReplaceBecauseCannotUpdate,
+            () if after.equals(&before) == Some(true) && refresh::same_sensitivity(&before, &after) => {
+                return Ok(client.change(Action::NoOp, before, after));
+            }
+            () => return Ok(client.change(Action::Update, before, after)),
+        };
+        if !prior.object.tainted {
+            // Dependents must plan against the new object, which keeps no computed value and ignores no change.
+            let fresh = Remote { private: proposal.object.private, ..nothing };
+            after = client.propose(&fresh, &config, ignored, report).await?.object.value;
+        }
+        let action = match () {
+            () if !site.resource.block.lifecycle.destroy => Action::ForgetThenCreate,
+            () if self.walk.program.creates_before_destroying(site.node) => Action::CreateThenDelete,
+            () => Action::DeleteThenCreate,
+        };
+        Ok(Change {
+            reason: Some(reason),
+            replace_paths: proposal.replace_paths,
+            ..client.change(action, before, after)
+        })
+    }
+}

@@ -1,0 +1,53 @@
+//! How the root module's outputs change.
+
+use std::collections::BTreeMap;
+
+use super::Planner;
+use crate::config::ModuleId;
+use crate::diagnostic::Str;
+use crate::engine::program::Name;
+use crate::plan::{Action, OutputChange, PlanMode};
+use crate::state::Output;
+use crate::value::{Marks, Type, Value};
+
+impl Planner {
+    pub(super) fn output_changes(&self) -> BTreeMap<Str, OutputChange> {
+        let stored = &self.state.outputs;
+        let gone = stored.iter().filter(|(name, _)| self.drops_output(name));
+        let mut changes: BTreeMap<_, _> = gone.map(|(name, old)| (name.clone(), change(Some(old), None))).collect();
+        if self.options.mode != PlanMode::Destroy {
+            let values = self.walk.root_outputs();
+            changes.extend(values.map(|(name, new)| (name.clone(), change(stored.get(&name), Some(new)))));
+        }
+        changes
+    }
+
+    fn drops_output(&self, name: &Str) -> bool {
+        let program = &self.walk.program;
+        let Some(node) = program.find(ModuleId::ROOT, &Name::Output(name.clone())) else {
+            return self.options.targets.is_empty();
+        };
+        let is_doomed = |&node| {
+            let stored = program.resource(node).and_then(|resource| self.stored.get(&resource.address));
+            stored.into_iter().flatten().any(|address| self.doomed.contains(&address.instance))
+        };
+        self.options.mode == PlanMode::Destroy
+            && (!self.options.is_partial() || program.upstream_resources(node).iter().any(is_doomed))
+    }
+}
+
+fn change(old: Option<&Output>, new: Option<Output>) -> OutputChange {
+    let action = match (old, &new) {
+        (_, None) => Action::Delete,
+        (None, Some(new)) if new.value.is_null() => Action::NoOp,
+        (None, Some(_)) => Action::Create,
+        (Some(old), Some(new)) if old.sensitive == new.sensitive && old.value.equals(&new.value) == Some(true) => {
+            Action::NoOp
+        }
+        (Some(_), Some(_)) => Action::Update,
+    };
+    let marks = Marks::SENSITIVE.when(old.into_iter().chain(&new).any(|output| output.sensitive));
+    let shown = |output: Option<&Output>| output.map_or(Value::null(Type::Dynamic), |o| o.value.clone()).marked(marks);
+    let sensitive = new.as_ref().is_some_and(|new| new.sensitive);
+    OutputChange { action, before: shown(old), after: shown(new.as_ref()), sensitive }
+}

@@ -1,0 +1,219 @@
+//! One pass over the graph, which validating, planning and applying share.
+//!
+//! Steps run as tasks. They read values that were written once before they started, and return what they found in a
+//! `Report`; none of them touches the state.
+
+mod client;
+mod conditions;
+mod connect;
+mod decode;
+mod ephemeral;
+mod expand;
+mod frame;
+mod function;
+mod report;
+mod schedule;
+mod scope;
+mod site;
+mod values;
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
+
+use petgraph::graph::DiGraph;
+use rustc_hash::{FxHashMap, FxHashSet};
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+pub use self::client::Client;
+use self::conditions::Rule;
+pub use self::connect::Connection;
+pub use self::frame::{Each, Frame};
+pub use self::report::{Failure, Report};
+pub use self::schedule::Skipped;
+pub use self::scope::Names;
+pub use self::site::{InstanceVisitor, Site, Turn};
+use super::program::{Bound, Kind, Node, Program};
+use super::{Engine, Pool, Settings};
+use crate::config::ModuleId;
+use crate::diagnostic::{Diagnostic, Diagnostics, Severity};
+use crate::eval::{DiskFiles, Environment, Evaluator};
+use crate::value::{Fields, Redactor, Value};
+
+/// How long a cancelled apply lets its calls run before it asks providers to cut them short.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Phase {
+    /// Every block has one instance, and every variable and resource is unknown.
+    Validate,
+    Plan,
+    /// Works from what exists, to refresh, destroy or inspect it. Whatever does not exist is unknown.
+    Observe,
+    Apply,
+}
+
+pub struct Walk {
+    pub program: Arc<Program>,
+    pub pool: Arc<Pool>,
+    pub settings: Arc<Settings>,
+    pub phase: Phase,
+    pub evaluator: Evaluator,
+    /// Fires when work in flight should be cut short.
+    pub stop: CancellationToken,
+    inputs: Fields,
+    frames: Vec<OnceLock<Vec<Arc<Frame>>>>,
+    connections: FxHashMap<Node, OnceLock<connect::Connections>>,
+    turns: Arc<Semaphore>,
+    instances: AtomicUsize,
+    keepers: Mutex<Vec<ephemeral::Keeper>>,
+    secrets: Mutex<Redactor>,
+}
+
+/// What a walk's functions may do.
+#[derive(Clone, Copy)]
+pub enum Clock {
+    Validating,
+    /// `timestamp` and `uuid` are unknown.
+    Planning(jiff::Timestamp),
+    Applying(jiff::Timestamp),
+    Console,
+}
+
+impl Walk {
+    pub fn new(engine: &Engine, phase: Phase, inputs: Fields, clock: Clock) -> Arc<Self> {
+        let (pure_only, plan_timestamp) = match clock {
+            Clock::Validating => (true, None),
+            Clock::Planning(time) => (true, Some(time)),
+            Clock::Applying(time) => (false, Some(time)),
+            Clock::Console => (false, None),
+        };
+        let files = Arc::new(DiskFiles::new(engine.settings.dir.clone()));
+        let console = matches!(clock, Clock::Console);
+        let program = engine.program.clone();
+        Arc::new(Self {
+            pool: engine.pool.clone(),
+            settings: engine.settings.clone(),
+            phase,
+            evaluator: Evaluator::new(Environment { files, pure_only, plan_timestamp, console }),
+            stop: CancellationToken::new(),
+            inputs,
+            frames: program.modules.iter().map(|_| OnceLock::new()).collect(),
+            connections: program.providers.values().map(|&node| (node, OnceLock::new())).collect(),
+            turns: Arc::new(Semaphore::new(engine.settings.parallelism.clamp(1, Semaphore::MAX_PERMITS))),
+            instances: AtomicUsize::new(0),
+            keepers: Mutex::default(),
+            secrets: Mutex::default(),
+            program,
+        })
+    }
+
+    /// Walks `graph` to its end or until cancelled. The report's messages hold no secret and no repeats.
+    pub async fn run<Step, Visit>(&self, graph: &DiGraph<Step, ()>, visit: impl Fn(Node, Skipped) -> Visit) -> Report
+    where
+        Visit: Future<Output = Report> + Send + 'static,
+    {
+        let mut steps = std::pin::pin!(self.schedule(graph, visit));
+        let stop = async {
+            self.settings.cancel.cancelled().await;
+            if !self.evaluator.environment().pure_only {
+                tokio::time::sleep(PATIENCE).await;
+            }
+            self.stop.cancel();
+            self.pool.stop().await;
+        };
+        let mut report = tokio::select! {
+            report = &mut steps => report,
+            () = stop => steps.await,
+        };
+        self.close_ephemerals(&mut report).await;
+        if self.settings.cancel.is_cancelled() {
+            report
+                .diagnostics
+                .push(Diagnostic::error("The run was interrupted").detail("What had started was finished."));
+        }
+        report.diagnostics = self.presentable(report.diagnostics);
+        report
+    }
+
+    /// Visits a declaration that is the same in every phase: anything but a resource or an import.
+    pub async fn visit(&self, node: Node) -> Report {
+        let declaration = &self.program.graph[node];
+        let mut report = Report::default();
+        match &declaration.kind {
+            Kind::Expand => self.expand_module(declaration.module, &mut report),
+            Kind::Provider(provider) => self.connect(node, provider, &mut report).await,
+            _ => self.frames(declaration.module).iter().for_each(|frame| self.evaluate(node, frame, &mut report)),
+        }
+        report
+    }
+
+    fn evaluate(&self, node: Node, frame: &Frame, report: &mut Report) {
+        let (declaration, names) = (&self.program.graph[node], self.names(frame));
+        let keep = |value| frame.set(declaration.slot, value);
+        let result = match &declaration.kind {
+            Kind::Variable(variable) => self.variable(frame, variable, report).map(keep),
+            Kind::Local(local) => names.evaluate(&local.expr).map(keep),
+            Kind::Output(output) => self.output(node, frame, output, report).map(keep),
+            Kind::Validation(variable) => names.check(node, &variable.validations, Rule::Validation, report),
+            Kind::Check(check) => names.check(node, &check.asserts, Rule::Assertion, report),
+            _ => Ok(()),
+        };
+        let inside =
+            |problem: Diagnostic| if frame.address.is_root() { problem } else { problem.about(&frame.address) };
+        report.require(result.map_err(|problems| problems.map(inside)));
+    }
+
+    pub fn frames(&self, module: ModuleId) -> &[Arc<Frame>] {
+        self.frames[module.0].get().map_or(&[], Vec::as_slice)
+    }
+
+    /// Notes the sensitive strings in `value`, since a provider may quote or copy them.
+    pub fn remember_secrets(&self, value: &Value) {
+        if !value.deep_marks().is_empty() {
+            self.secrets().add(value);
+        }
+    }
+
+    pub fn scrub(&self, text: &str) -> String {
+        self.secrets().scrub(text)
+    }
+
+    fn secrets(&self) -> MutexGuard<'_, Redactor> {
+        self.secrets.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Scrubbed, in source order, and with one message for a problem that many instances share.
+    pub fn presentable(&self, diagnostics: Diagnostics) -> Diagnostics {
+        let mut sorted = BTreeMap::new();
+        let mut seen = FxHashSet::default();
+        for mut each in diagnostics {
+            for text in [&mut each.summary, &mut each.detail].into_iter().chain(&mut each.hint).chain(&mut each.notes) {
+                *text = self.scrub(text);
+            }
+            let place = each.span.as_ref().map(|span| (span.file().name.clone(), span.range().start));
+            let subject = each.subject.clone().filter(|_| each.is_error());
+            if seen.insert((place.clone(), subject.clone(), each.summary.clone(), each.detail.clone())) {
+                sorted.insert((each.severity, place, subject, sorted.len()), each);
+            }
+        }
+        sorted.into_values().collect()
+    }
+}
+
+/// Says which object a provider's messages are about, and where in `body` their paths lead.
+pub fn locate(diagnostics: Diagnostics, subject: &dyn Display, body: Option<&Bound>) -> Diagnostics {
+    diagnostics.map(|mut each| {
+        each.subject.get_or_insert_with(|| subject.to_string());
+        each.span = each.span.or_else(|| Some(body?.locate(&each.path).clone()));
+        each
+    })
+}
+
+/// What goes wrong inside a `check` block is only ever a warning.
+pub fn as_warnings(diagnostics: Diagnostics) -> Diagnostics {
+    diagnostics.map(|each| Diagnostic { severity: Severity::Warning, ..each })
+}

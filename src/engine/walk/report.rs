@@ -1,0 +1,64 @@
+//! What a step hands back to the walk's one owner.
+
+use std::sync::Arc;
+
+use super::Skipped;
+use crate::address::ObjectAddress;
+use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::engine::program::Node;
+use crate::plan::{Change, CheckedObject};
+use crate::state::Object;
+
+#[derive(Default)]
+pub struct Report {
+    pub diagnostics: Diagnostics,
+    pub failure: Failure,
+    pub checks: Vec<(Node, CheckedObject)>,
+    /// What state should now hold at each address.
+    pub objects: Vec<(ObjectAddress, Option<Arc<Object>>)>,
+    pub changes: Vec<Change>,
+    pub drift: Vec<Change>,
+}
+
+/// Where a step did not finish.
+#[derive(Clone, Default, PartialEq)]
+pub enum Failure {
+    #[default]
+    None,
+    In(Skipped),
+    Everywhere,
+}
+
+impl Failure {
+    pub fn add(&mut self, other: Self) {
+        match (&mut *self, other) {
+            (_, Self::None) | (Self::Everywhere, _) => {}
+            (Self::In(modules), Self::In(more)) => modules.extend(more),
+            (_, other) => *self = other,
+        }
+    }
+}
+
+impl Report {
+    pub fn merge(&mut self, other: Report) {
+        self.diagnostics.extend(other.diagnostics);
+        self.failure.add(other.failure);
+        self.checks.extend(other.checks);
+        self.objects.extend(other.objects);
+        self.changes.extend(other.changes);
+        self.drift.extend(other.drift);
+    }
+
+    /// The value of `result`, or else its errors fail the whole step.
+    pub fn require<T>(&mut self, result: Result<T>) -> Option<T> {
+        if result.is_err() {
+            self.failure = Failure::Everywhere;
+        }
+        self.diagnostics.keep(result)
+    }
+
+    pub(super) fn crashed(&mut self, crash: &tokio::task::JoinError) {
+        let problem = Diagnostic::error("A step of the run crashed").detail(crash).hint("This is a bug in loam.");
+        self.require::<()>(Err(problem.into()));
+    }
+}

@@ -1,0 +1,44 @@
+//! What a person asked a plan to do.
+
+use serde::{Deserialize, Serialize};
+
+use crate::address::{InstanceAddress, Target};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum PlanMode {
+    #[default]
+    Normal,
+    Destroy,
+    RefreshOnly,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Options {
+    pub mode: PlanMode,
+    pub refresh: bool,
+    pub targets: Vec<Target>,
+    pub excludes: Vec<Target>,
+    pub replace: Vec<InstanceAddress>,
+    /// Plan imports whose resource has no block, so that one can be written for it. Such a plan cannot be applied.
+    pub generate_config: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            mode: PlanMode::Normal,
+            refresh: true,
+            targets: Vec::new(),
+            excludes: Vec::new(),
+            replace: Vec::new(),
+            generate_config: false,
+        }
+    }
+}
+
+impl Options {
+    /// Whether some of the configuration is left out.
+    pub fn is_partial(&self) -> bool {
+        !self.targets.is_empty() || !self.excludes.is_empty()
+    }
+}

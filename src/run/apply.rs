@@ -1,0 +1,167 @@
+//! Applying a saved plan, and committing what comes of it.
+
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::sync::Arc;
+
+use super::{Providers, Run};
+use crate::address::InstanceAddress;
+use crate::config::{Config, Inputs};
+use crate::diagnostic::{Diagnostic, Diagnostics, Outcome, Result};
+use crate::engine::Engine;
+use crate::plan::{Action, Plan, StateVersion};
+use crate::state::{InDoubt, Journal, Record, State, Store, Stored};
+use crate::value::Fields;
+
+/// Where a state goes that the store would not take.
+const RESCUE_FILE: &str = "errored.tfstate";
+
+impl Run {
+    /// Applies exactly `plan`, or refuses it untouched. `inputs` give its ephemeral variables.
+    ///
+    /// Once the first change may have started, the outcome holds the saved state beside any errors.
+    /// Do not drop the future: use `cancel`.
+    pub async fn apply(&self, plan: &Plan, inputs: &Inputs, store: &Arc<dyn Store>) -> Outcome<State> {
+        let mut found = Diagnostics::new();
+        let applied = async {
+            let stored = store.read().await?;
+            self.check_applicable(plan, &stored)?;
+            let config = Self::configuration_of(plan)?;
+            let inputs = variables(plan, &config, inputs)?;
+            let providers = self.providers_of(plan).await?;
+            let applied = async {
+                // Planning has shown the configuration's warnings.
+                let engine = self.engine(&config, &providers, &plan.prior_state).into_result(&mut Diagnostics::new())?;
+                self.carry_out(&engine, plan, inputs, stored, store, &mut found).await
+            };
+            let applied = applied.await;
+            providers.pool.close().await;
+            applied
+        };
+        Outcome::new(applied.await, found)
+    }
+
+    pub async fn import(
+        &self,
+        config: &Arc<Config>,
+        inputs: &Inputs,
+        store: &Arc<dyn Store>,
+        address: &InstanceAddress,
+        id: &str,
+    ) -> Diagnostics {
+        let mut warnings = Diagnostics::new();
+        let imported = async {
+            let inputs = inputs.resolve(config.root()).into_result(&mut warnings)?;
+            let stored = store.read().await?;
+            let import = async |engine: &Engine, _: &Providers| engine.import(inputs, &stored, address, id).await;
+            let state = self.with_engine(config, &stored.state, import).await.into_result(&mut warnings)?;
+            save(&**store, &stored, state, &stored.in_doubt).await
+        };
+        Outcome::new(imported.await, warnings).diagnostics
+    }
+
+    async fn carry_out(
+        &self,
+        engine: &Engine,
+        plan: &Plan,
+        inputs: Fields,
+        mut stored: Stored,
+        store: &Arc<dyn Store>,
+        found: &mut Diagnostics,
+    ) -> Result<State> {
+        if plan.changes.iter().any(|change| !matches!(change.action, Action::NoOp | Action::Read | Action::Open)) {
+            // The journal speaks of objects at their new addresses, so it must extend the moved and refreshed state.
+            stored.state = save(&**store, &stored, plan.prior_state.clone(), &stored.in_doubt).await?;
+            store
+                .journal(&[Record::Begin { lineage: stored.state.lineage.clone(), serial: stored.state.serial }])
+                .await?;
+            stored.pending_journal = true;
+        }
+        let Outcome { value, diagnostics } = engine.apply(plan, inputs, Journal::new(store.clone())).await;
+        found.extend(diagnostics);
+        let result = value.ok_or_else(|| Diagnostic::error("The apply did not run"))?;
+        // The doubts of earlier runs end here: the plan listed them, and was approved.
+        let state = successor(&stored.state, result.state);
+        save(&**store, &stored, state.clone(), &result.in_doubt).await.map_err(|problems| self.rescue(&state, problems))
+    }
+
+    fn check_applicable(&self, plan: &Plan, stored: &Stored) -> Result<()> {
+        // A stock tool writes an empty state on merely opening a backend.
+        let still_empty = plan.base.lineage.is_empty() && stored.state.serial == 0 && stored.state.objects.is_empty();
+        let (summary, hint) = match () {
+            () if plan.base != StateVersion::from(&stored.state) && !still_empty => {
+                ("Saved plan is stale", "The state has changed since the plan was made. Plan again.")
+            }
+            () if stored.in_doubt != plan.in_doubt => {
+                ("Saved plan is stale", "A run has died with changes in flight since the plan was made. Plan again.")
+            }
+            () if plan.workspace != self.workspace => ("This plan is for another workspace", "Select that workspace."),
+            () if plan
+                .changes
+                .iter()
+                .filter_map(|change| change.importing.as_ref())
+                .any(|import| import.generate_config) =>
+            {
+                ("This plan imports resources that had no block", "Review the generated configuration, and plan again.")
+            }
+            () => return Ok(()),
+        };
+        Err(Diagnostic::error(summary).hint(hint).into())
+    }
+
+    /// Keeps a state that could not be committed, in case the journal is short of it too.
+    fn rescue(&self, state: &State, mut problems: Diagnostics) -> Diagnostics {
+        let path = self.dir.join(RESCUE_FILE);
+        let file = std::fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(&path);
+        let problem = Diagnostic::error("The state could not be saved");
+        problems.push(match file.and_then(|mut file| file.write_all(&state.to_json())) {
+            Ok(()) => problem
+                .detail(format!("The next run reads the journal. The whole state is also in {}.", path.display())),
+            Err(error) => {
+                problem.detail(format!("The next run reads the journal. Writing {RESCUE_FILE} failed too: {error}."))
+            }
+        });
+        problems
+    }
+}
+
+/// `next` as the version that follows `last`: the serial rises only if something differs.
+fn successor(last: &State, next: State) -> State {
+    let same_version = State { lineage: last.lineage.clone(), serial: last.serial, ..next };
+    if last.lineage.is_empty() {
+        let lineage =
+            Some(next.lineage).filter(|given| !given.is_empty()).unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
+        State { lineage, serial: last.serial + 1, ..same_version }
+    } else if same_version == *last {
+        same_version
+    } else {
+        State { serial: last.serial.saturating_add(1), ..same_version }
+    }
+}
+
+/// Commits `next`, unless the store holds just that already.
+async fn save(store: &dyn Store, stored: &Stored, next: State, in_doubt: &[InDoubt]) -> Result<State> {
+    let next = successor(&stored.state, next);
+    if stored.pending_journal || next.serial != stored.state.serial || in_doubt != stored.in_doubt {
+        store.commit(&next, in_doubt).await?;
+    }
+    Ok(next)
+}
+
+/// The plan's own variables, and the ephemeral ones, which no plan holds.
+fn variables(plan: &Plan, config: &Config, inputs: &Inputs) -> Result<Fields> {
+    let mut values = plan.variables.clone();
+    for variable in config.root().variables.values().filter(|variable| variable.ephemeral) {
+        match inputs.given(variable) {
+            Some(value) => drop(values.insert(variable.name.clone(), value?)),
+            None if variable.default.is_some() => {}
+            None => {
+                return Err(Diagnostic::error(format!("No value for the ephemeral variable \"{}\"", variable.name))
+                    .hint("A plan does not hold ephemeral values. Give it again for the apply.")
+                    .at(&variable.span)
+                    .into());
+            }
+        }
+    }
+    Ok(values)
+}

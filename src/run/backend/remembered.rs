@@ -1,0 +1,147 @@
+//! What `init`, loam's or a stock tool's, remembered in the data folder.
+//!
+//! A block that no longer names the remembered backend would lead to an empty state and a plan that creates
+//! everything again. That is refused until someone runs `init -reconfigure`.
+
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{Backend, DEFAULT_STATE, Settings};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::state::State;
+
+const OWN_FILE: &str = "loam-backend.json";
+
+#[derive(Serialize, Deserialize)]
+struct Remembered {
+    version: u32,
+    declared: Backend,
+    /// With the values of `-backend-config`.
+    effective: Backend,
+    /// What a stock tool had remembered at the time. If that changes, it has the last word.
+    stock: Option<Backend>,
+}
+
+/// `TF_WORKSPACE`, or else the workspace that a stock tool selected.
+pub fn selected_workspace(data_dir: &Path) -> Result<String> {
+    let name = match std::env::var("TF_WORKSPACE").ok().filter(|name| !name.is_empty()) {
+        Some(name) => name,
+        None => String::from_utf8_lossy(&read(&data_dir.join("environment"))?.unwrap_or_default()).trim().to_owned(),
+    };
+    Ok(if name.is_empty() { "default".into() } else { name })
+}
+
+impl Backend {
+    /// The backend to use, given the declared one.
+    pub fn in_effect(&self, dir: &Path, data_dir: &Path) -> Result<Self> {
+        match self.remembered(data_dir)? {
+            Some(effective) => Ok(effective),
+            None => self.check_nothing_is_left(dir).map(|()| self.clone()),
+        }
+    }
+
+    /// Remembers the declared backend, with `overrides` over its arguments.
+    pub fn init(&self, dir: &Path, data_dir: &Path, overrides: Settings, reconfigure: bool) -> Result<Self> {
+        let earlier = if reconfigure { None } else { self.remembered(data_dir)? };
+        let mut effective = earlier.clone().unwrap_or_else(|| self.clone());
+        effective.settings.0.extend(overrides.0);
+        effective.check()?;
+        match earlier {
+            Some(earlier) if earlier != effective => return Err(changed().into()),
+            None if !reconfigure => effective.check_nothing_is_left(dir)?,
+            _ => {}
+        }
+        let (path, stock) = (data_dir.join(OWN_FILE), stock(data_dir)?);
+        let written = if effective == Self::implied() && stock.is_none() {
+            std::fs::remove_file(&path)
+                .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
+        } else {
+            write(data_dir, &Remembered { version: 1, declared: self.clone(), effective: effective.clone(), stock })
+        };
+        written.map_err(|error| Diagnostic::error(format!("Cannot write {}", path.display())).detail(error))?;
+        Ok(effective)
+    }
+
+    fn remembered(&self, data_dir: &Path) -> Result<Option<Self>> {
+        let stock = stock(data_dir)?;
+        let own = read_json::<Remembered>(&data_dir.join(OWN_FILE))?.filter(|own| own.stock == stock);
+        let (agrees, effective) = match (own, stock) {
+            (Some(own), _) => (own.declared == *self, own.effective),
+            (None, Some(stock)) => (self.is_part_of(&stock), stock),
+            (None, None) => return Ok(None),
+        };
+        if agrees { Ok(Some(effective)) } else { Err(changed().into()) }
+    }
+
+    fn is_part_of(&self, whole: &Self) -> bool {
+        let same = |name: &String| self.settings.text(name) == whole.settings.text(name);
+        self.kind == whole.kind && self.settings.0.keys().all(same)
+    }
+
+    /// A block may have been added to a module that was applied without one.
+    fn check_nothing_is_left(&self, dir: &Path) -> Result<()> {
+        let default = dir.join(DEFAULT_STATE);
+        if self.is_local() && self.local_path(dir, "default") == default {
+            return Ok(());
+        }
+        let Some(bytes) = read(&default)?.filter(|bytes| !bytes.is_empty()) else { return Ok(()) };
+        if State::from_json(&bytes)?.objects.is_empty() {
+            return Ok(());
+        }
+        Err(Diagnostic::error(format!("{DEFAULT_STATE} holds objects, but the backend keeps its state elsewhere"))
+            .hint(format!(
+                "Run `loam init -reconfigure`. To take them along, then run `loam state push {DEFAULT_STATE}`."
+            ))
+            .into())
+    }
+}
+
+fn changed() -> Diagnostic {
+    Diagnostic::error("The backend has changed since this folder was initialized")
+        .detail("The state may still be in the old one, and a plan without it would create everything again.")
+        .hint(
+            "Run `loam init -reconfigure` to use the new backend as it is. To take the state along, run `loam state \
+             pull` with the old block first, and `loam state push` afterwards.",
+        )
+}
+
+fn stock(data_dir: &Path) -> Result<Option<Backend>> {
+    #[derive(Deserialize)]
+    struct File {
+        backend: Option<Backend>,
+    }
+
+    let backend = read_json::<File>(&data_dir.join(DEFAULT_STATE))?.and_then(|file| file.backend);
+    Ok(backend.map(|mut backend| {
+        // Unset arguments are stored as null, and absent blocks as empty lists.
+        backend.settings.0.retain(|_, value| !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty()));
+        backend
+    }))
+}
+
+fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    match std::fs::read(path) {
+        Ok(bytes) => Ok(Some(bytes)),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(Diagnostic::error(format!("Cannot read {}", path.display())).detail(error).into()),
+    }
+}
+
+fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    // The decoder's own message may quote a credential.
+    let damaged =
+        |_| Diagnostic::error(format!("{} is damaged", path.display())).hint("Remove it, and run init again.");
+    Ok(read(path)?.map(|bytes| serde_json::from_slice(&bytes)).transpose().map_err(damaged)?)
+}
+
+/// Only its owner can read the file, as it may hold credentials.
+fn write(data_dir: &Path, remembered: &Remembered) -> std::io::Result<()> {
+    std::fs::create_dir_all(data_dir)?;
+    let mut file = tempfile::NamedTempFile::new_in(data_dir)?;
+    file.write_all(&serde_json::to_vec_pretty(remembered)?)?;
+    file.persist(data_dir.join(OWN_FILE))?;
+    Ok(())
+}

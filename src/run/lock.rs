@@ -1,0 +1,32 @@
+//! Taking the state's lock, and waiting for it.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
+
+use crate::state::{LockError, LockInfo, Store};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+
+/// Tries until `timeout` has passed or `cancel` fires, and always at least once.
+pub async fn lock(
+    store: &dyn Store,
+    operation: &str,
+    timeout: Duration,
+    cancel: &CancellationToken,
+) -> Result<(), LockError> {
+    let (info, started, mut pause) = (LockInfo::new(operation), Instant::now(), FIRST_PAUSE);
+    loop {
+        let attempt = store.lock(&info).await;
+        let left = timeout.saturating_sub(started.elapsed());
+        if !matches!(attempt, Err(LockError::Held(_)))
+            || left.is_zero()
+            || cancel.run_until_cancelled(sleep_until(Instant::now() + pause.min(left))).await.is_none()
+        {
+            return attempt;
+        }
+        pause = (pause * 2).min(LONGEST_PAUSE);
+    }
+}
