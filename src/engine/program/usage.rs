@@ -44,11 +44,11 @@ impl<'a> Usage<'a> {
     }
 
     pub fn expression(&mut self, expr: &Expr, context: Context) {
-        expr.traversals(&mut |traversal| drop(self.traversal(traversal, context)));
+        expr.traversals(&mut |traversal| _ = self.traversal(traversal, context));
     }
 
     pub fn body(&mut self, body: &Bound, context: Context) {
-        body.traversals(&mut |traversal| drop(self.traversal(traversal, context)));
+        body.traversals(&mut |traversal| _ = self.traversal(traversal, context));
     }
 
     pub fn conditions(&mut self, conditions: &[Condition], context: Context) {
