@@ -24,6 +24,7 @@ pub const MAX_PARTS: usize = 512;
 pub(super) const PART_SIZE: usize = 1_000_000;
 const KEY: &str = "part";
 const CALLS_AT_ONCE: usize = 4;
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const ROOM_PATIENCE: Duration = Duration::from_secs(600);
 
 /// How a run that may not create Secrets gets more of them.
@@ -91,26 +92,29 @@ impl Parts {
     /// Puts `bytes` in parts that are not `busy`, for `head` to list next. Waits for room if it must.
     pub async fn write(&self, head: &Slot<Secret>, busy: &[Part], bytes: &[u8]) -> Attempt<Vec<Part>> {
         let numbers = free_numbers(head, busy, bytes)?;
-        let (mut slots, until) = (self.load_or_ask(&numbers).await?, Instant::now() + ROOM_PATIENCE);
-        let mut pause = Duration::from_millis(50);
+        let (until, mut pause) = (Instant::now() + ROOM_PATIENCE, FIRST_PAUSE);
         loop {
-            match slots {
+            match self.load_if_reserved(&numbers).await? {
                 Some(slots) => return fill(head, slots, numbers, bytes).await,
                 None if Instant::now() >= until => return Err(Fault::NoRoom { object: head.to_string() }),
-                None => tokio::time::sleep(pause).await,
+                None if pause == FIRST_PAUSE => self.ask(&numbers).await?,
+                None => {}
             }
+            tokio::time::sleep(pause).await;
             pause = (pause * 2).min(Duration::from_secs(2));
-            slots = self.load_if_reserved(&numbers).await?;
         }
     }
 
-    /// As `write`, but where there is no room it only asks for some.
+    /// As `write`, but where there is no room it only asks for some. The caller can do without, so it needs no answer.
     pub async fn write_if_room(&self, head: &Slot<Secret>, busy: &[Part], bytes: &[u8]) -> Attempt<Option<Vec<Part>>> {
         let numbers = free_numbers(head, busy, bytes)?;
-        match self.load_or_ask(&numbers).await? {
-            Some(slots) => fill(head, slots, numbers, bytes).await.map(Some),
-            None => Ok(None),
+        if let Some(slots) = self.load_if_reserved(&numbers).await? {
+            return fill(head, slots, numbers, bytes).await.map(Some);
         }
+        if let Err(errors) = self.ask(&numbers).await {
+            tracing::debug!("{errors}");
+        }
+        Ok(None)
     }
 
     /// Adds `bytes` to a part that `head` lists. What it lists stays intact.
@@ -137,12 +141,12 @@ impl Parts {
         together(names.iter().map(|name| self.place.load(name)).collect()).await
     }
 
-    async fn load_or_ask(&self, numbers: &[usize]) -> Attempt<Option<Vec<Slot<Secret>>>> {
-        let slots = self.load_if_reserved(numbers).await?;
-        if let (None, Some(room), Some(highest)) = (&slots, &self.room, numbers.last()) {
-            room.request((highest * 2).min(MAX_PARTS)).await?;
+    /// For twice as many, so that growth takes few requests.
+    async fn ask(&self, numbers: &[usize]) -> Result<()> {
+        match (&self.room, numbers.last()) {
+            (Some(room), Some(highest)) => room.request((highest * 2).min(MAX_PARTS)).await,
+            _ => Ok(()),
         }
-        Ok(slots)
     }
 
     async fn load_if_reserved(&self, numbers: &[usize]) -> Attempt<Option<Vec<Slot<Secret>>>> {

@@ -3,6 +3,7 @@
 use async_trait::async_trait;
 use k8s_openapi::api::rbac::v1::{Role, RoleBinding};
 use loam::cluster::{Reserved, Room};
+use loam::diagnostic::Diagnostic;
 use tokio::sync::watch;
 
 use super::*;
@@ -13,8 +14,7 @@ struct Requests(watch::Sender<usize>);
 #[async_trait]
 impl Room for Requests {
     async fn request(&self, parts: usize) -> loam::diagnostic::Result<()> {
-        self.0.send_replace(parts);
-        Ok(())
+        self.0.send(parts).map_err(|_| Diagnostic::error("Nobody listens").into())
     }
 }
 
@@ -45,10 +45,14 @@ async fn a_run_records_on_while_nobody_gives_it_room() {
     let namespace = Namespace::new("room").await;
     let (run, requested) = restricted_run(&namespace).await;
     start_apply(&run, &state(1, &[])).await;
-    for number in 0..5 {
+    for number in 0..2 {
         run.journal(&created(number, 20_000)).await.unwrap();
     }
     assert!(*requested.borrow() > 0);
+    drop(requested);
+    for number in 2..5 {
+        run.journal(&created(number, 20_000)).await.unwrap();
+    }
     assert!(store(&namespace).read().await.unwrap().state == state(2, &[20_000; 5]));
     run.unlock().await.unwrap();
     assert_eq!(secret_names(&namespace).await, [JOURNAL, HEAD]);
