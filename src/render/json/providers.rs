@@ -1,0 +1,93 @@
+//! The `provider_config` table of a plan's configuration.
+
+use std::collections::BTreeMap;
+
+use super::expression::expressions;
+use super::tree::Json;
+use crate::address::ProviderSource;
+use crate::config::{Config, ModuleNode, ProviderName};
+use crate::plan::Schemas;
+
+/// Every provider name of every module. One that a module inherits or is passed stands for its parent's.
+#[derive(Default)]
+pub struct Providers(BTreeMap<String, Entry>);
+
+struct Entry {
+    source: ProviderSource,
+    /// The key of the configuration that it stands for, or else its own description.
+    meaning: Result<Json, String>,
+}
+
+impl Providers {
+    pub fn new(config: &Config, schemas: &Schemas) -> Self {
+        let mut providers = Self::default();
+        for node in &config.modules {
+            providers.add_module(node, node.parent.map(|parent| config.node(parent)), schemas);
+        }
+        providers
+    }
+
+    /// The key of the configuration that `name` means in a module.
+    pub fn resolve(&self, node: &ModuleNode, name: &ProviderName) -> String {
+        let key = key(node, name);
+        match self.0.get(&key) {
+            Some(Entry { meaning: Err(origin), .. }) => origin.clone(),
+            _ => key,
+        }
+    }
+
+    pub fn into_json(self) -> Json {
+        Json::map(self.0.into_iter().filter_map(|(key, entry)| Some((key, entry.meaning.ok()?))))
+    }
+
+    fn add_module(&mut self, node: &ModuleNode, parent: Option<&ModuleNode>, schemas: &Schemas) {
+        let module = &node.module;
+        let describe = |name: &ProviderName, source: &ProviderSource| {
+            let required = module.required_providers.get(&name.name);
+            Json::object()
+                .with("name", &*name.name)
+                .with("full_name", Json::text(source))
+                .optional("alias", name.alias.as_deref())
+                .optional("version_constraint", required.map(|required| Json::text(&required.constraints)))
+                .optional("module_address", Json::text(&node.path))
+        };
+        for block in &module.providers {
+            let source = module.provider_source(&block.name.name);
+            let arguments = expressions(&block.body, schemas.provider(&source).map(|schema| &**schema));
+            let meaning = Ok(describe(&block.name, &source).optional("expressions", arguments));
+            self.0.insert(key(node, &block.name), Entry { source, meaning });
+        }
+
+        let required = module.required_providers.iter().flat_map(|(name, required)| {
+            let aliases = required.aliases.iter().cloned().map(Some).chain([None]);
+            aliases.map(|alias| (ProviderName { name: name.clone(), alias }, required.source.clone()))
+        });
+        let implied = module.resources.values().map(|resource| {
+            let source = module.provider_source(&resource.provider.name.name);
+            (ProviderName { name: source.name.clone(), alias: None }, source)
+        });
+        for (name, source) in required.chain(implied) {
+            let inherited = parent.filter(|_| name.alias.is_none()).and_then(|up| self.origin(up, &name, &source));
+            let meaning = inherited.map_or_else(|| Ok(describe(&name, &source)), Err);
+            self.0.entry(key(node, &name)).or_insert(Entry { source, meaning });
+        }
+
+        let Some((parent, name)) = parent.zip(node.path.0.last()) else { return };
+        for (inside, outside) in
+            parent.module.calls.get(name).and_then(|call| call.providers.as_ref()).into_iter().flatten()
+        {
+            let source = module.provider_source(&inside.name);
+            if let Some(origin) = self.origin(parent, &outside.name, &source) {
+                self.0.insert(key(node, inside), Entry { source, meaning: Err(origin) });
+            }
+        }
+    }
+
+    fn origin(&self, node: &ModuleNode, name: &ProviderName, source: &ProviderSource) -> Option<String> {
+        self.0.get(&key(node, name)).filter(|entry| entry.source == *source).map(|_| self.resolve(node, name))
+    }
+}
+
+fn key(node: &ModuleNode, name: &ProviderName) -> String {
+    if node.path.is_root() { name.to_string() } else { format!("{}:{name}", node.path) }
+}
