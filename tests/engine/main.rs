@@ -1,8 +1,10 @@
 //! The engine against real providers and against OpenTofu. `scripts/test` provides both.
 #![allow(clippy::unwrap_used)]
 
+mod cases;
 mod local_state;
 mod lock_file;
 mod plugin_faults;
 mod plugins;
+mod scenario;
 mod support;
