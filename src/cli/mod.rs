@@ -1,1 +1,79 @@
 //! Arguments and terminal output.
+
+mod args;
+mod console;
+mod graph;
+mod init;
+mod inspect;
+mod interrupt;
+mod operator;
+mod plan;
+mod progress;
+mod prompt;
+mod session;
+mod spelling;
+mod state;
+mod state_move;
+mod terminal;
+
+use self::args::{Arguments, Command};
+use self::session::Session;
+use self::terminal::Terminal;
+use crate::diagnostic::{Diagnostic, Result};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Exit {
+    Success = 0,
+    Failure = 1,
+    /// Only with `-detailed-exitcode`.
+    Changes = 2,
+}
+
+/// Runs the command that the process's arguments name, and returns its exit code.
+pub async fn main() -> i32 {
+    let exit = match spelling::parse(std::env::args_os().collect()) {
+        Ok(arguments) => run(arguments).await,
+        Err(exit) => exit,
+    };
+    if let Some(error) = terminal::lost_output() {
+        terminal::eprint(format_args!("Error: Cannot write to standard output: {error}\n"));
+        return Exit::Failure as i32;
+    }
+    exit as i32
+}
+
+async fn run(Arguments { chdir, command }: Arguments) -> Exit {
+    let terminal = Terminal::new(&command);
+    let result = dispatch(chdir, command, &terminal).await;
+    terminal.show_warnings();
+    result.unwrap_or_else(|errors| {
+        terminal.show_errors(errors);
+        Exit::Failure
+    })
+}
+
+async fn dispatch(chdir: Option<std::path::PathBuf>, command: Command, terminal: &Terminal) -> Result<Exit> {
+    let started_in = session::current_dir()?;
+    if let Some(dir) = chdir {
+        std::env::set_current_dir(&dir)
+            .map_err(|error| Diagnostic::error(format!("Cannot change to {}", dir.display())).detail(error))?;
+    }
+    let session = |common| Session::new(terminal, common, started_in);
+    match command {
+        Command::Operator(command) => command.run().await.map(|()| Exit::Success),
+        Command::Init(ref args) => init::init(session(&args.common)?, args).await,
+        Command::Validate(ref args) => init::validate(terminal, session(&args.common), args).await,
+        Command::Plan(ref args) => plan::plan(session(&args.common)?, args).await,
+        Command::Apply(ref args) => plan::apply(session(&args.common)?, args, args.planning.destroy).await,
+        Command::Destroy(ref args) => plan::apply(session(&args.common)?, args, true).await,
+        Command::Import(ref args) => state::import(session(&args.common)?, args).await,
+        Command::Show(ref args) => inspect::show(session(&args.common)?, args).await,
+        Command::Output(ref args) => inspect::output(session(&args.common)?, args).await,
+        Command::Console(ref args) => console::run(session(&args.common)?, args).await,
+        Command::Graph(ref args) => graph::run(session(&args.common)?, args).await,
+        Command::State(ref command) => state::run(session(command.common())?, command).await,
+        Command::ForceUnlock(ref args) => state::force_unlock(session(&args.common)?, args).await,
+        Command::Version { json } => Ok(inspect::version(json)),
+        Command::Completions { shell } => Ok(spelling::completions(shell)),
+    }
+}

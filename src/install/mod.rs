@@ -18,3 +18,4 @@ pub fn cache_dir() -> Option<PathBuf> {
 
 #[cfg(test)]
 mod tests;
+pub use mirror::platform;

@@ -32,7 +32,7 @@ pub fn symbol(action: Action) -> &'static str {
         Action::CreateThenDelete => "+/-",
         Action::Forget => ".",
         Action::ForgetThenCreate => "./+",
-        _ => "",
+        Action::NoOp | Action::Open => "",
     }
 }
 

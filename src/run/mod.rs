@@ -3,6 +3,7 @@
 mod apply;
 pub mod backend;
 mod folder;
+pub mod job;
 mod lock;
 mod providers;
 

@@ -91,7 +91,7 @@ fn summary(plan: &Plan) -> Summary {
 fn entry(change: &Change) -> ChangeEntry {
     let action = match change.action {
         Action::NoOp if change.importing.is_some() => ChangeAction::Import,
-        Action::NoOp => ChangeAction::Move,
+        Action::NoOp | Action::Open => ChangeAction::Move,
         Action::Create => ChangeAction::Create,
         Action::Read => ChangeAction::Read,
         Action::Update => ChangeAction::Update,

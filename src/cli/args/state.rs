@@ -1,0 +1,106 @@
+//! The subcommands of `loam state`.
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+
+use super::{Common, Location, Locking};
+
+#[derive(Subcommand)]
+pub enum StateCommand {
+    /// List resource instances
+    #[command(alias = "ls")]
+    List(StateList),
+    /// Show one resource instance
+    Show(StateShow),
+    /// Give a module, resource or instance another address
+    #[command(name = "mv", alias = "move")]
+    Move(StateMove),
+    /// Forget objects, without destroying them
+    #[command(name = "rm", alias = "remove")]
+    Remove(StateRemove),
+    /// Print the state file, which holds sensitive values in clear
+    Pull(Common),
+    /// Replace the state with a file's
+    Push(StatePush),
+}
+
+impl StateCommand {
+    pub fn common(&self) -> &Common {
+        match self {
+            Self::List(StateList { common, .. })
+            | Self::Show(StateShow { common, .. })
+            | Self::Move(StateMove { common, .. })
+            | Self::Remove(StateRemove { common, .. })
+            | Self::Pull(common)
+            | Self::Push(StatePush { common, .. }) => common,
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct StateList {
+    /// List only these modules or resources
+    #[arg(value_name = "ADDRESS")]
+    pub addresses: Vec<String>,
+    /// List only objects with this id
+    #[arg(long)]
+    pub id: Option<String>,
+    #[command(flatten)]
+    pub location: Location,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Args)]
+pub struct StateShow {
+    pub address: String,
+    #[command(flatten)]
+    pub location: Location,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Args)]
+pub struct StateMove {
+    pub source: String,
+    pub destination: String,
+    /// Say what would move, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    #[command(flatten)]
+    pub locking: Locking,
+    #[command(flatten)]
+    pub location: Location,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Args)]
+pub struct StateRemove {
+    /// Modules, resources or instances
+    #[arg(value_name = "ADDRESS", required = true)]
+    pub addresses: Vec<String>,
+    /// Say what would be forgotten, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    #[command(flatten)]
+    pub locking: Locking,
+    #[command(flatten)]
+    pub location: Location,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Args)]
+pub struct StatePush {
+    /// A state file, or - for standard input
+    pub file: PathBuf,
+    /// Replace even an unrelated or a newer state
+    #[arg(long)]
+    pub force: bool,
+    #[command(flatten)]
+    pub locking: Locking,
+    #[command(flatten)]
+    pub common: Common,
+}

@@ -1,0 +1,12 @@
+//! The `loam` binary, as a person or a script uses it. `scripts/test` provides `tofu` and the providers.
+#![allow(clippy::unwrap_used)]
+
+mod arguments;
+mod backends;
+mod diff;
+mod inspect;
+mod interrupts;
+mod lifecycle;
+mod prompts;
+mod state;
+mod support;
