@@ -1,6 +1,6 @@
 //! Attributes, indexes and splats.
 
-use super::evaluation::{Evaluation, anything};
+use super::evaluation::{Checkpoint, Evaluation, anything};
 use super::limits::Level;
 use super::messages;
 use crate::diagnostic::Span;
@@ -21,10 +21,14 @@ impl Evaluation<'_> {
     pub fn access(&mut self, base: &Expr, accesses: &[Access], whole: &Expr) -> Value {
         let start = self.checkpoint();
         let base = self.value(base);
-        if self.failed_since(start) { anything() } else { self.accesses(base, accesses, whole) }
+        self.accesses_since(start, base, accesses, whole)
     }
 
-    fn accesses(&mut self, mut value: Value, accesses: &[Access], whole: &Expr) -> Value {
+    fn accesses(&mut self, value: Value, accesses: &[Access], whole: &Expr) -> Value {
+        self.accesses_since(self.checkpoint(), value, accesses, whole)
+    }
+
+    fn accesses_since(&mut self, start: Checkpoint, mut value: Value, accesses: &[Access], whole: &Expr) -> Value {
         for access in accesses {
             value = match access {
                 Access::Step(step) => self.steps(value, std::slice::from_ref(step), whole),
@@ -32,6 +36,7 @@ impl Evaluation<'_> {
                     let key = self.value(key);
                     self.index(&value, &key, span, whole)
                 }
+                Access::Splat { .. } if self.failed_since(start) => anything(),
                 Access::Splat { each, span } => self.splat(&value, each, span, whole),
             };
         }
@@ -68,8 +73,8 @@ impl Evaluation<'_> {
             Kind::Unknown(_) if is_sequence => self.splat_unknown(source, each, whole),
             _ if is_sequence => self.splat_known(source, each, whole),
             _ => {
-                let only = self.accesses(source.clone(), each, whole);
-                if source.is_never_null() { Value::tuple(vec![only]) } else { anything() }
+                let only = self.splat_known(&Value::tuple(vec![source.clone()]), each, whole);
+                if source.is_never_null() { only } else { anything() }
             }
         };
         self.loops = outer;

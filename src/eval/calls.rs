@@ -3,7 +3,7 @@
 use super::evaluation::{Evaluation, anything};
 use super::functions::{self, Function};
 use super::{TypeConstraint, messages};
-use crate::syntax::{Call, Expr};
+use crate::syntax::{Call, Expr, ExprKind};
 use crate::value::{Type, Value};
 
 impl Evaluation<'_> {
@@ -82,8 +82,11 @@ impl Evaluation<'_> {
 
     fn call_special(&mut self, call: &Call, whole: &Expr) -> Value {
         let usage = match (&*call.name.name, call.arguments.as_slice()) {
+            ("try" | "can", [others @ .., last]) if call.expand_last => {
+                return self.expand_special(call, others, last, whole);
+            }
             ("try", [_, ..]) => return self.first_success(call, whole),
-            ("can", [attempt]) if !call.expand_last => return self.can(attempt),
+            ("can", [attempt]) => return self.can(attempt),
             ("convert", [value, ty]) if !call.expand_last => return self.convert(value, ty),
             ("try", _) => "it takes at least 1 argument",
             ("can", _) => "it takes 1 argument",
@@ -93,27 +96,31 @@ impl Evaluation<'_> {
         self.fail(whole, || messages::call_failed(call, false, usage))
     }
 
+    /// Calls again, with the elements of `last` written out as arguments.
+    fn expand_special(&mut self, call: &Call, others: &[Expr], last: &Expr, whole: &Expr) -> Value {
+        let list = self.value(last);
+        let literal = |value| Expr { kind: ExprKind::Literal(value), span: last.span.clone() };
+        match self.expand(&list, last) {
+            Ok(values) => {
+                let arguments = others.iter().cloned().chain(values.into_iter().map(literal)).collect();
+                self.call_special(&Call { arguments, expand_last: false, ..call.clone() }, whole)
+            }
+            Err(result) => result,
+        }
+    }
+
     fn first_success(&mut self, call: &Call, whole: &Expr) -> Value {
-        let mut attempts = call.arguments.as_slice();
-        let mut expanded = Vec::new();
-        if let Some((last, others)) = attempts.split_last().filter(|_| call.expand_last) {
-            let list = self.value(last);
-            match self.expand(&list, last) {
-                Ok(values) => (attempts, expanded) = (others, values),
-                Err(result) => return result,
+        for attempt in &call.arguments {
+            match self.silently(|this| this.value(attempt)) {
+                (_, true) => {}
+                (value, false) if value.is_wholly_known() => return value,
+                // With unknown parts it may yet fail, and then the result is another argument.
+                _ => return anything(),
             }
-        }
-        for attempt in attempts {
-            if let (value, false) = self.silently(|this| this.value(attempt)) {
-                return if_settled(value);
-            }
-        }
-        if let Some(value) = expanded.into_iter().next() {
-            return if_settled(value);
         }
         self.fail(whole, || messages::call_failed(call, false, "every argument failed").at(&call.name_span));
         if !self.is_silent() {
-            attempts.iter().for_each(|attempt| drop(self.value(attempt)));
+            call.arguments.iter().for_each(|attempt| drop(self.value(attempt)));
         }
         anything()
     }
@@ -140,9 +147,4 @@ impl Evaluation<'_> {
             Err(errors) => self.fail_with(errors),
         }
     }
-}
-
-/// An expression with unknown parts may yet fail, and then `try` gives another argument.
-fn if_settled(value: Value) -> Value {
-    if value.is_wholly_known() { value } else { anything() }
 }

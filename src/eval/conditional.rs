@@ -12,11 +12,11 @@ impl Evaluation<'_> {
     /// Both arms are evaluated, as both decide the type and the marks. Only the taken one can fail.
     pub fn conditional(&mut self, conditional: &Conditional, whole: &Expr) -> Value {
         let start = self.checkpoint();
-        let condition = self.value(&conditional.condition);
-        let condition = match self.failed_since(start) {
-            true => Value::unknown(Type::Bool),
-            false if !condition.is_known() => condition,
-            false => self.require(condition, &conditional.condition, &Type::Bool, "condition"),
+        let written = self.value(&conditional.condition);
+        let is_decided = written.is_known() && !self.failed_since(start);
+        let condition = match is_decided {
+            true => self.require(written, &conditional.condition, &Type::Bool, "condition"),
+            false => Value::unknown(Type::Bool).marked(written.marks()),
         };
         let is_invalid = self.failed_since(start);
         let then = self.arm(&conditional.then, condition.as_bool() == Some(true));
@@ -32,7 +32,8 @@ impl Evaluation<'_> {
         };
         let marks: Marks = [&condition, &then, &otherwise].into_iter().map(Value::marks).collect();
         let result = match condition.as_bool() {
-            _ if is_invalid => return Value::unknown(ty),
+            None if is_decided => return Value::unknown(ty),
+            None if is_invalid => None,
             Some(true) => self.converted(then, &conditional.then, &ty, "true result"),
             Some(false) => self.converted(otherwise, &conditional.otherwise, &ty, "false result"),
             None => Some(either(&then, &otherwise, ty.clone())),

@@ -2,6 +2,8 @@
 //!
 //! An expression that fails still gives a value, an unknown of the best type it can tell. That lets one pass find
 //! several errors, and a conditional takes its type from both arms even when the untaken one fails.
+//!
+//! Some constructs drop the marks of an unknown operand, just where OpenTofu does. The value has them once it is known.
 
 use std::ops::Range;
 
@@ -137,7 +139,7 @@ impl<'a> Evaluation<'a> {
                 None => known = false,
             }
         }
-        if known { Value::object(fields) } else { anything() }.marked(marks)
+        if known { Value::object(fields).marked(marks) } else { anything() }
     }
 
     /// Evaluates `expr` to a primitive `ty` that is not null. After a failure it is unknown.
@@ -273,7 +275,7 @@ impl<'a> Evaluation<'a> {
 
 /// A loop meets the same mistake in every round.
 fn add_once(errors: &mut Vec<Diagnostic>, error: Diagnostic) {
-    let is_repeat = errors.iter().any(|earlier| (&earlier.span, &earlier.summary) == (&error.span, &error.summary));
+    let is_repeat = errors.iter().any(|earlier| (&earlier.span, &earlier.detail) == (&error.span, &error.detail));
     if !is_repeat && errors.len() < MAX_REPORTED {
         errors.push(error);
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::evaluation::{Evaluation, Loops, anything};
 use super::{limits, messages};
 use crate::diagnostic::{PathStep, Span, Str};
-use crate::syntax::For;
+use crate::syntax::{Expr, For};
 use crate::value::{Fields, Kind, Marks, Type, Value};
 
 /// What the rounds have produced so far.
@@ -14,10 +14,12 @@ struct Output {
     elements: Vec<Value>,
     fields: Fields,
     groups: BTreeMap<Str, Vec<Value>>,
-    /// Of the keys and conditions, which show in the result's shape.
+    /// Of the collection, the keys and the conditions, which show in the result's shape.
     marks: Marks,
     /// A key or a condition is unknown, and so the shape is too.
     is_unknown: bool,
+    /// An object is being built, for which even an unknown condition must be of the right type.
+    is_keyed: bool,
     size: usize,
 }
 
@@ -29,7 +31,7 @@ impl Evaluation<'_> {
             return self.fail(&each.collection, || messages::not_iterable(&collection));
         }
         if collection.is_untyped() {
-            return anything().marked(collection.marks());
+            return anything();
         }
         let (outer, outer_variables) = (self.loops, self.variables.len());
         let names = each.key_name.iter().chain([&each.value_name]);
@@ -41,17 +43,20 @@ impl Evaluation<'_> {
         let result = if is_affordable { self.rounds(each, &collection, span) } else { anything() };
         self.variables.truncate(outer_variables);
         self.loops = outer;
-        result.marked(collection.marks())
+        result
     }
 
     fn rounds(&mut self, each: &For, collection: &Value, span: &Span) -> Value {
         // While the variables are unknown, this finds a condition that is wrong even for no elements.
         let start = self.checkpoint();
         let trial = each.filter.as_ref().map(|filter| self.required(filter, &Type::Bool, "condition"));
-        if self.failed_since(start) || !collection.is_known() {
-            return anything().marked(trial.map_or(Marks::NONE, |trial| trial.marks()));
+        if self.failed_since(start) {
+            return anything();
         }
-        let mut output = Output::default();
+        if !collection.is_known() {
+            return anything().marked(collection.marks() | trial.map_or(Marks::NONE, |trial| trial.marks()));
+        }
+        let mut output = Output { marks: collection.marks(), is_keyed: each.key.is_some(), ..Output::default() };
         for (step, member) in collection.children() {
             self.bind(each, collection, step, member);
             self.round(each, &mut output);
@@ -74,13 +79,27 @@ impl Evaluation<'_> {
         }
     }
 
+    /// Evaluates a key or a condition. As in OpenTofu, its type is not held against it once the shape is unknown.
+    fn shaping(&mut self, expr: &Expr, ty: &Type, role: &str, output: &mut Output) -> Value {
+        let strict = output.is_keyed && *ty == Type::Bool;
+        let value = self.value(expr);
+        output.marks |= value.marks();
+        let value = match value.is_known() || strict {
+            false => value,
+            true if output.is_unknown => self.silently(|this| this.require(value, expr, ty, role)).0,
+            true => self.require(value, expr, ty, role),
+        };
+        output.is_unknown |= !value.is_known();
+        value
+    }
+
     fn round(&mut self, each: &For, output: &mut Output) {
         if let Some(filter) = &each.filter
-            && output.shaped_by(self.required(filter, &Type::Bool, "condition")).as_bool() != Some(true)
+            && self.shaping(filter, &Type::Bool, "condition", output).as_bool() != Some(true)
         {
             return;
         }
-        let key = each.key.as_ref().map(|expr| (expr, output.shaped_by(self.required(expr, &Type::String, "key"))));
+        let key = each.key.as_ref().map(|expr| (expr, self.shaping(expr, &Type::String, "key", output)));
         if key.as_ref().is_some_and(|(_, key)| !key.is_known()) {
             return;
         }
@@ -100,12 +119,6 @@ impl Evaluation<'_> {
 }
 
 impl Output {
-    fn shaped_by(&mut self, value: Value) -> Value {
-        self.marks |= value.marks();
-        self.is_unknown |= !value.is_known();
-        value
-    }
-
     fn into_value(self, each: &For) -> Value {
         let value = match each.key {
             _ if self.is_unknown => anything(),

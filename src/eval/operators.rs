@@ -20,13 +20,12 @@ impl Evaluation<'_> {
         let ty = if operator == UnaryOperator::Not { Type::Bool } else { Type::Number };
         let start = self.checkpoint();
         let value = self.required(operand, &ty, "operand");
-        let result = match (value.as_bool(), value.as_number()) {
-            (Some(truth), _) => Value::bool(!truth),
-            (_, Some(number)) => Value::number(number.negated()),
+        match (value.as_bool(), value.as_number()) {
+            (Some(truth), _) => Value::bool(!truth).marked(value.marks()),
+            (_, Some(number)) => Value::number(number.negated()).marked(value.marks()),
             _ if self.failed_since(start) => Value::unknown(ty),
             _ => Value::unknown(ty).refined_not_null(),
-        };
-        result.marked(value.marks())
+        }
     }
 
     pub fn binary(&mut self, first: &Expr, rest: &[(Operator, Expr)], whole: &Expr) -> Value {
@@ -51,6 +50,9 @@ impl Evaluation<'_> {
                 self.forgive(if decided_by_left { right.start..evaluated } else { left.start..right.start });
                 return truth(result).marked(marks);
             }
+        }
+        if self.failed_since(left.start) {
+            return Value::unknown(gives).marked(a.marks() | b.marks());
         }
         if !takes.is_dynamic() {
             self.require(a.clone(), left.expr, &takes, "left operand");

@@ -13,7 +13,9 @@ impl Evaluation<'_> {
         let (mut text, mut marks, mut known) = (String::new(), Marks::NONE, true);
         for expr in parts {
             let mut part = self.value(expr);
-            marks |= part.marks();
+            if !part.is_null() {
+                marks |= part.marks();
+            }
             known &= part.is_known();
             if part.is_known() && part.as_str().is_none() {
                 part = self.require(part, expr, &Type::String, "interpolated value");
@@ -29,7 +31,7 @@ impl Evaluation<'_> {
     pub fn join(&mut self, rounds: &Expr) -> Value {
         let parts = self.value(rounds);
         if !parts.is_wholly_known() {
-            return Value::unknown(Type::String).marked(parts.deep_marks());
+            return Value::unknown(Type::String).marked(if parts.is_known() { parts.marks() } else { Marks::NONE });
         }
         let mut text = String::new();
         for part in parts.members() {

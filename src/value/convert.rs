@@ -115,7 +115,7 @@ fn convert_to_collection(value: &Value, to: &Type, element: &Type) -> Result<Val
     let members = value.children().map(|(step, member)| convert_member(value, step, member, &element));
     let mut members: Vec<Value> = members.collect::<Result<_>>()?;
     if element.has_dynamic() {
-        members = align_members(value, to, members)?;
+        members = align_members(value, to, &element, members)?;
     }
     let element = element.without_optional();
     Ok(match (to, value.fields()) {
@@ -126,11 +126,14 @@ fn convert_to_collection(value: &Value, to: &Type, element: &Type) -> Result<Val
 }
 
 /// Members converted to a type that holds `Dynamic` can still differ from each other.
-fn align_members(original: &Value, to: &Type, mut members: Vec<Value>) -> Result<Vec<Value>> {
+fn align_members(original: &Value, to: &Type, element: &Type, mut members: Vec<Value>) -> Result<Vec<Value>> {
     let conversions = match (original.kind(), to) {
         _ if have_one_type(&members) => return Ok(members),
-        (Kind::Object(_), _) => Conversions::Any,
-        (Kind::Map(_), _) | (Kind::Tuple(_), Type::List(_)) => Conversions::Infallible,
+        (_, Type::Map(_)) if matches!(element, Type::Dynamic | Type::Tuple(_)) => {
+            return Err(ValueError::mixed_elements());
+        }
+        (Kind::Object(_), _) | (Kind::Tuple(_), Type::List(_)) => Conversions::Any,
+        (Kind::Map(_), _) => Conversions::Infallible,
         _ => return Err(ValueError::mixed_elements()),
     };
     let unified = conversions.unify(members.iter().map(Value::type_ref)).ok_or_else(ValueError::mixed_elements)?;

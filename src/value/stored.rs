@@ -1,10 +1,19 @@
 //! The lossless form of a value in a saved plan. Every release must read what an earlier one wrote.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Fields, Kind, Marks, Number, Refinements, Str, Type, Value};
+use super::{Fields, Kind, MAX_DEPTH, Marks, Number, Refinements, Str, Type, Value};
+
+/// A mark takes a level of its own.
+const MAX_LEVELS: usize = 2 * MAX_DEPTH + 16;
+
+thread_local! {
+    /// How deep reading has gone. The format's own limit is too high for the stack.
+    static LEVELS: Cell<usize> = const { Cell::new(0) };
+}
 
 /// A collection stores its element type only when it is empty, as members carry their own.
 #[derive(Serialize, Deserialize)]
@@ -81,6 +90,12 @@ impl Serialize for Value {
 
 impl<'de> Deserialize<'de> for Value {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Stored::deserialize(deserializer).map(Self::from)
+        if LEVELS.get() >= MAX_LEVELS {
+            return Err(serde::de::Error::custom("a value is nested too deeply"));
+        }
+        LEVELS.set(LEVELS.get() + 1);
+        let stored = Stored::deserialize(deserializer);
+        LEVELS.set(LEVELS.get() - 1);
+        stored.map(Self::from)
     }
 }

@@ -3,6 +3,21 @@
 use crate::oracle::compare_lines;
 
 #[test]
+fn a_tour_of_the_language_matches_opentofu() {
+    compare_lines(include_str!("data/tour.exprs"));
+}
+
+#[test]
 fn numbers_match_opentofu() {
     compare_lines(include_str!("data/numbers.exprs"));
+}
+
+#[test]
+fn operators_and_conditionals_match_opentofu() {
+    compare_lines(include_str!("data/operators.exprs"));
+}
+
+#[test]
+fn accesses_loops_templates_and_calls_match_opentofu() {
+    compare_lines(include_str!("data/structures.exprs"));
 }

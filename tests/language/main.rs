@@ -1,6 +1,13 @@
 //! The language, compared with OpenTofu. Needs `tofu` on the PATH.
 
+mod codecs;
+mod constraints;
+mod errors;
 mod expressions;
+mod generated;
+mod limits;
 mod nesting;
+mod numbers;
 mod oracle;
+mod random;
 mod world;

@@ -13,6 +13,10 @@ use crate::world;
 const END: &str = "\"-- end of answer --\"\n";
 const MAX_SHOWN: usize = 40;
 
+/// Errors that are defects of OpenTofu, where loam gives the evident result. A conditional trips over its own unified
+/// type when one arm is a list or map and the other a tuple or object whose members need converting.
+const DEFECTS: [&str; 1] = ["result value has the wrong type: element types must all match"];
+
 /// Compares each line of `text` but for blank ones and `#` comments.
 pub fn compare_lines(text: &str) {
     compare(
@@ -131,12 +135,17 @@ impl Question {
         let agrees = match (&self.ours, &theirs) {
             (Err(_), Ok(can)) => self.is_guarded && can == "false",
             (Ok(ours), Ok(theirs)) => ours == theirs,
-            (ours, Err(_)) => ours.is_err(),
+            (Ok(_), Err(error)) => DEFECTS.iter().any(|defect| one_line(error).contains(defect)),
+            (Err(_), Err(_)) => true,
         };
         let brief = |answer: &Answer| {
             let text = answer.clone().unwrap_or_else(|error| format!("FAILS {error}"));
-            text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(400).collect::<String>()
+            one_line(&text).chars().take(400).collect::<String>()
         };
         (!agrees).then(|| format!("{}\n    tofu: {}\n    loam: {}", self.line, brief(&theirs), brief(&self.ours)))
     }
+}
+
+fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

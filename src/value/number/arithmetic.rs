@@ -56,9 +56,7 @@ impl Number {
     /// Has the sign of `self`, and is `self` when `other` is zero.
     pub fn remainder(&self, other: &Number) -> Result<Number> {
         let precision = self.precision();
-        if self.is_infinite() || other.is_infinite() {
-            return self.times(other);
-        }
+
         if other.is_zero() {
             return Ok(self.clone());
         }
@@ -67,7 +65,7 @@ impl Number {
         {
             return Ok(Self(Repr::Small { value, precision }));
         }
-        let (sign, times) = self.divided_by(other)?.truncated().unwrap_or_default().into_parts();
+        let (sign, times) = self.divided_by(other)?.truncated().ok_or(NumberError::Undefined)?.into_parts();
         let times = Float::new(sign == Sign::Negative, times, 0, precision);
         let whole = product(&other.float(), &times, precision)?;
         sum(&self.float(), &Float { negative: !whole.negative, ..whole }, precision)?.checked()
