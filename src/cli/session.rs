@@ -74,7 +74,7 @@ impl<'a> Session<'a> {
     }
 
     pub fn evaluate_early(&self, root: &Module, expr: &Expr) -> Result<Value> {
-        config::evaluate_early(root, &self.inputs, &self.run.workspace, expr)
+        config::evaluate_early(&Folder::new(self.run.dir.clone()), root, &self.inputs, &self.run.workspace, expr)
     }
 
     pub fn declared_backend(&self, root: &Module) -> Result<Backend> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::references::{first_attribute, traversals};
-use super::{Config, Inputs, Module, ModuleId, ModuleNode, Snapshot, Variable};
+use super::{Config, Inputs, Module, ModuleId, ModuleNode, Snapshot, Source, Variable};
 use crate::address::ModulePath;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, Span, Str};
 use crate::eval::{Evaluator, Scope};
@@ -13,10 +13,16 @@ use crate::syntax::{Expr, Traversal};
 use crate::value::Value;
 
 /// Evaluates an expression of the root module that depends on no resource or module output. Marks are kept.
-pub fn evaluate_early(root: &Module, inputs: &Inputs, workspace: &str, expr: &Expr) -> Result<Value> {
+pub fn evaluate_early(
+    source: &dyn Source,
+    root: &Module,
+    inputs: &Inputs,
+    workspace: &str,
+    expr: &Expr,
+) -> Result<Value> {
     let node = ModuleNode::new(ModulePath::default(), None, ".".into(), Arc::new(root.clone()));
     let config = Config { modules: vec![node], snapshot: Snapshot::default() };
-    EarlyEvaluator::new(Evaluator::constant(), inputs, workspace).evaluate(&config, ModuleId::ROOT, expr)
+    EarlyEvaluator::new(source.evaluator(), inputs, workspace).evaluate(&config, ModuleId::ROOT, expr)
 }
 
 /// Remembers each variable and local that it has needed.

@@ -39,9 +39,8 @@ pub(super) fn check_versions(files: &[Body], override_files: &[Body]) -> Diagnos
         if !releases().any(|release| constraints.allows(&release)) {
             let ((major, minor), (oldest_major, oldest_minor)) = (LANGUAGE_LEVEL, OLDEST_LEVEL);
             let error = Diagnostic::error("This module needs another version of the language").at(&expr.span);
-            let detail = format!(
-                "It asks for {constraints}, and loam runs modules written for {oldest_major}.{oldest_minor} to {major}.{minor}."
-            );
+            let range = format!("{oldest_major}.{oldest_minor} to {major}.{minor}");
+            let detail = format!("It asks for {constraints}, and loam runs modules written for {range}.");
             decoder.report(error.detail(detail).hint("Use another release of the module, or change the constraint."));
         }
     }

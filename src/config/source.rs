@@ -53,7 +53,7 @@ impl Folder {
         Self { root }
     }
 
-    /// The name of the folder at `path`. Symbolic links are resolved, since `..` in a linked module starts at its target.
+    /// The name of the folder at `path`. Links are resolved, since `..` in a linked module starts at its target.
     fn resolve(&self, path: String) -> io::Result<String> {
         let root = self.root.canonicalize()?;
         let target = root.join(&path).canonicalize()?;

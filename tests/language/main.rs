@@ -1,6 +1,7 @@
 //! The language, compared with OpenTofu. Needs `tofu` on the PATH.
 
 mod codecs;
+mod configurations;
 mod constraints;
 mod errors;
 mod expressions;
