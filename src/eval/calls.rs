@@ -138,11 +138,9 @@ impl Evaluation<'_> {
         let marks = value.deep_marks();
         match TypeConstraint::parse(ty).map(|constraint| constraint.apply(&value.unmarked_deep())) {
             Ok(Ok(converted)) => converted.marked(marks),
-            Ok(Err(mut error)) => {
-                if !(marks | self.loops.marks).is_empty() {
-                    error.path.0.clear();
-                }
-                self.fail(expr, || messages::unsuitable("value to convert", &error))
+            Ok(Err(error)) => {
+                let secret = !(marks | self.loops.marks).is_empty();
+                self.fail(expr, || messages::unsuitable("value to convert", &error, secret))
             }
             Err(errors) => self.fail_with(errors),
         }

@@ -14,26 +14,24 @@ impl Evaluation<'_> {
         let start = self.checkpoint();
         let written = self.value(&conditional.condition);
         let is_decided = written.is_known() && !self.failed_since(start);
-        let condition = match is_decided {
-            true => self.require(written, &conditional.condition, &Type::Bool, "condition"),
-            false => Value::unknown(Type::Bool).marked(written.marks()),
+        let condition = if is_decided {
+            self.require(written, &conditional.condition, &Type::Bool, "condition")
+        } else {
+            Value::unknown(Type::Bool).marked(written.marks())
         };
-        let is_invalid = self.failed_since(start);
         let then = self.arm(&conditional.then, condition.as_bool() == Some(true));
         let otherwise = self.arm(&conditional.otherwise, condition.as_bool() == Some(false));
         let Some(ty) = result_type(&then, &otherwise) else {
+            if self.failed_since(start) {
+                return anything();
+            }
             let secret = !(then.deep_marks() | otherwise.deep_marks() | self.loops.marks).is_empty();
-            return match self.failed_since(start) {
-                true => anything(),
-                false => {
-                    self.fail(whole, || messages::inconsistent_arms(then.type_ref(), otherwise.type_ref(), secret))
-                }
-            };
+            return self.fail(whole, || messages::inconsistent_arms(then.type_ref(), otherwise.type_ref(), secret));
         };
         let marks: Marks = [&condition, &then, &otherwise].into_iter().map(Value::marks).collect();
         let result = match condition.as_bool() {
             None if is_decided => return Value::unknown(ty),
-            None if is_invalid => None,
+
             Some(true) => self.converted(then, &conditional.then, &ty, "true result"),
             Some(false) => self.converted(otherwise, &conditional.otherwise, &ty, "false result"),
             None => Some(either(&then, &otherwise, ty.clone())),
@@ -48,11 +46,12 @@ impl Evaluation<'_> {
 
 fn result_type(a: &Value, b: &Value) -> Option<Type> {
     let is_bare_null = |value: &Value| value.is_null() && value.is_untyped() && value.marks().is_empty();
-    match () {
-        () if is_bare_null(a) => Some(b.ty()),
-        () if is_bare_null(b) => Some(a.ty()),
-        () if a.is_untyped() || b.is_untyped() => Some(Type::Dynamic),
-        () => unify(&[a.ty(), b.ty()]),
+    if is_bare_null(a) || is_bare_null(b) {
+        Some(if is_bare_null(a) { b.ty() } else { a.ty() })
+    } else if a.is_untyped() || b.is_untyped() {
+        Some(Type::Dynamic)
+    } else {
+        unify(&[a.ty(), b.ty()])
     }
 }
 

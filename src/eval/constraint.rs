@@ -74,11 +74,8 @@ fn same_kind_as(original: &Value, filled: Value) -> Value {
     if matches!(original.kind(), Kind::Tuple(_) | Kind::Object(_)) {
         return filled;
     }
-    let element = unify(&filled.members().map(Value::ty).collect::<Vec<_>>()).or(original
-        .type_ref()
-        .element()
-        .cloned()
-        .filter(|_| filled.members().next().is_none()));
+    let types: Vec<Type> = filled.members().map(Value::ty).collect();
+    let element = if types.is_empty() { original.type_ref().element().cloned() } else { unify(&types) };
     element.and_then(|element| convert(&filled, &original.type_ref().map_element(|_| element)).ok()).unwrap_or(filled)
 }
 

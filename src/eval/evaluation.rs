@@ -158,7 +158,8 @@ impl<'a> Evaluation<'a> {
     }
 
     pub fn converted(&mut self, value: Value, expr: &Expr, ty: &Type, role: &str) -> Option<Value> {
-        convert(&value, ty).map_err(|error| self.fail(expr, || messages::unsuitable(role, &error))).ok()
+        let secret = self.is_secret(&value);
+        convert(&value, ty).map_err(|error| self.fail(expr, || messages::unsuitable(role, &error, secret))).ok()
     }
 
     /// Whether a message must not quote `value`, nor its keys.

@@ -66,8 +66,9 @@ pub fn null(role: &str, ty: &Type) -> Diagnostic {
         .hint("Test for null first, or give a fallback with coalesce().")
 }
 
-pub fn unsuitable(role: &str, error: &ValueError) -> Diagnostic {
-    Diagnostic::error(format!("Invalid {role}")).detail(format!("The {role} has the wrong type: {error}."))
+pub fn unsuitable(role: &str, error: &ValueError, secret: bool) -> Diagnostic {
+    let cause = if secret { error.message.clone() } else { error.to_string() };
+    Diagnostic::error(format!("Invalid {role}")).detail(format!("The {role} has the wrong type: {cause}."))
 }
 
 pub fn arithmetic(operator: BinaryOperator, error: NumberError) -> Diagnostic {

@@ -6,7 +6,7 @@ use std::fmt;
 use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 
 use super::members::Summary;
-use super::{Mapping, Marks, Number, Sequence, Str, Type, Unknown, ValueError};
+use super::{Mapping, Marks, Number, Sequence, Str, Type, Unknown};
 use crate::diagnostic::{Path, PathStep};
 
 pub type Fields = BTreeMap<Str, Value>;
@@ -100,29 +100,6 @@ impl Value {
 
     pub fn object(members: Fields) -> Self {
         Self::new(Kind::Object(Mapping::new(members, None)))
-    }
-
-    /// A decoded list, set or tuple. If `exact`, the members have just the types in `ty`, which is then shared.
-    pub(super) fn decoded_sequence(ty: &Type, members: Vec<Value>, exact: bool) -> Result<Self, ValueError> {
-        Ok(match ty {
-            Type::List(_) if exact => Self::new(Kind::List(Sequence::new(members, Some(ty.clone())))),
-            Type::Set(_) if exact => super::set::build(ty.clone(), members),
-            Type::List(_) | Type::Set(_) if !have_one_type(&members) => return Err(ValueError::mixed_elements()),
-            Type::List(element) => Self::list((**element).clone(), members),
-            Type::Set(element) => Self::set((**element).clone(), members),
-            Type::Tuple(types) if types.len() != members.len() => return Err(ValueError::tuple_length(types.len())),
-            _ => Self::new(Kind::Tuple(Sequence::new(members, exact.then(|| ty.clone())))),
-        })
-    }
-
-    /// As `decoded_sequence`, for a map or object.
-    pub(super) fn decoded_mapping(ty: &Type, members: Fields, exact: bool) -> Result<Self, ValueError> {
-        Ok(match ty {
-            Type::Map(_) if exact => Self::new(Kind::Map(Mapping::new(members, Some(ty.clone())))),
-            Type::Map(_) if !have_one_type(members.values()) => return Err(ValueError::mixed_elements()),
-            Type::Map(element) => Self::map((**element).clone(), members),
-            _ => Self::new(Kind::Object(Mapping::new(members, exact.then(|| ty.clone())))),
-        })
     }
 
     pub fn kind(&self) -> &Kind {
@@ -293,54 +270,6 @@ impl Value {
             _ => return self.clone(),
         };
         rebuilt.marked(self.marks)
-    }
-
-    /// Checks that the value's type is `ty`, but for the places where that says `Dynamic`.
-    pub fn conforms_to(&self, ty: &Type) -> Result<(), ValueError> {
-        if self.type_ref().conforms_to(ty) {
-            return Ok(());
-        }
-        let error = nonconformity(self.type_ref(), ty);
-        Err(if self.deep_marks().is_empty() || self.hides_no_key_of(&error.path) {
-            error
-        } else {
-            ValueError::new(error.message)
-        })
-    }
-
-    fn hides_no_key_of(&self, path: &Path) -> bool {
-        let mut along = path.0.iter().scan(Some(self), |parent, step| {
-            let current = (*parent)?;
-            *parent = current.child(step);
-            Some(current)
-        });
-        along.all(|parent| parent.marks.is_empty())
-    }
-}
-
-/// Where `given`, which does not conform to `wanted`, departs from it.
-fn nonconformity(given: &Type, wanted: &Type) -> ValueError {
-    match (given, wanted) {
-        (Type::Object(given), Type::Object(wanted)) => {
-            for (name, wanted) in &wanted.attributes {
-                match given.attributes.get(name) {
-                    None => return ValueError::missing_attribute(name),
-                    Some(given) if given.conforms_to(wanted) => {}
-                    Some(given) => return nonconformity(given, wanted).under(PathStep::Attribute(name.clone())),
-                }
-            }
-            let extra = given.attributes.keys().find(|name| !wanted.attributes.contains_key(*name));
-            ValueError::unexpected_attribute(extra.map_or("", |name| name))
-        }
-        _ if given.has_shape_of(wanted) => {
-            let mut pairs = given.children().zip(wanted.children());
-            let (given, wanted) =
-                pairs.find(|(given, wanted)| !given.conforms_to(wanted)).unwrap_or((&Type::Dynamic, wanted));
-            let ValueError { path, message } = nonconformity(given, wanted);
-            ValueError { path: Path::default(), message: format!("in an element, {}", ValueError { path, message }) }
-        }
-        (Type::Tuple(_), Type::Tuple(wanted)) => ValueError::tuple_length(wanted.len()),
-        _ => ValueError::mismatch(wanted, given),
     }
 }
 

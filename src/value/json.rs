@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiter::{Jiter, JiterError, Peek};
 
+use super::codec::{field_name, field_step, fits, member_type, misfit};
 use super::type_json::{read_type, write_type};
 use super::{Fields, Kind, MAX_DEPTH, MAX_ENCODED_DEPTH, Number, Str, Type, Value, ValueError, convert, normalize};
 use crate::diagnostic::PathStep;
@@ -68,43 +69,6 @@ fn write_value(out: &mut String, value: &Value, ty: Option<&Type>) -> Result<()>
         }
     }
     Ok(())
-}
-
-/// Whether a known value has, at this level, the shape that an encoding of `ty` needs.
-pub(super) fn fits(value: &Value, ty: &Type) -> bool {
-    match ty {
-        Type::List(_) | Type::Set(_) => value.elements().is_some(),
-        Type::Tuple(types) => value.elements().is_some_and(|members| members.len() == types.len()),
-        Type::Map(_) => value.fields().is_some(),
-        Type::Object(object) => value.fields().is_some_and(|fields| fields.keys().eq(object.attributes.keys())),
-        _ => value.type_ref() == ty,
-    }
-}
-
-pub(super) fn misfit(value: &Value, ty: &Type) -> ValueError {
-    value.conforms_to(ty).err().unwrap_or_else(|| ValueError::mismatch(ty, value.type_ref()))
-}
-
-pub(super) fn member_type<'a>(ty: &'a Type, step: &PathStep) -> Result<&'a Type> {
-    match (ty, step) {
-        (Type::Tuple(types), PathStep::Index(index)) => {
-            types.get(*index).ok_or_else(|| ValueError::tuple_length(types.len()))
-        }
-        (Type::Object(object), PathStep::Attribute(name) | PathStep::Key(name)) => {
-            object.attributes.get(name).ok_or_else(|| ValueError::unexpected_attribute(name))
-        }
-        _ => ty.element().ok_or_else(|| ValueError::mismatch(ty, "a collection")),
-    }
-}
-
-/// The key of a decoded field. An attribute shares its name with the type.
-pub(super) fn field_name(ty: &Type, key: &str) -> Str {
-    let shared = ty.attributes().and_then(|attributes| attributes.get_key_value(key));
-    shared.map_or_else(|| normalize(key), |(name, _)| name.clone())
-}
-
-pub(super) fn field_step(ty: &Type, name: &Str) -> PathStep {
-    if matches!(ty, Type::Map(_)) { PathStep::Key(name.clone()) } else { PathStep::Attribute(name.clone()) }
 }
 
 pub(super) fn write_array<T, E>(

@@ -1,5 +1,7 @@
 //! Types and values, with unknowns and marks.
 
+mod codec;
+mod conform;
 mod console;
 mod convert;
 mod data;

@@ -3,7 +3,7 @@
 use rmp::Marker;
 use rmp::encode::{self as wire, ByteBuf};
 
-use super::json::{field_name, field_step, fits, member_type, misfit};
+use super::codec::{field_name, field_step, fits, member_type, misfit};
 use super::{Bound, Fields, Kind, MAX_ENCODED_DEPTH, Number, Refinements, Type, Value, ValueError, convert};
 use crate::diagnostic::PathStep;
 

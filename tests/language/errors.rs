@@ -146,3 +146,18 @@ fn a_redactor_marks_copies_of_a_secret() {
     let marked = redactor.mark(&evaluate(&copies.replace('S', "")).unwrap());
     assert_eq!(marked, evaluate(&copies.replace('S', "sensitive")).unwrap());
 }
+
+#[test]
+fn a_value_that_does_not_conform_says_where_but_keeps_its_secrets() {
+    let ty = evaluate("{rules = tolist([{port = 1}])}").unwrap().ty();
+    let cases = [
+        ("{}", r#"the attribute "rules" is required"#),
+        ("{rules = [1]}", "rules: expected list of object, found tuple"),
+        ("{rules = tolist([{port = true}])}", "rules: in an element, port: expected number, found bool"),
+        ("{rules = tolist([{port = 1, x = 1}])}", "rules: in an element, x: this attribute is not expected"),
+        ("{rules = tolist([sensitive({port = 1, x = 1})])}", "rules: in an element, an attribute is not expected"),
+    ];
+    for (source, expected) in cases {
+        assert_eq!(evaluate(source).unwrap().conforms_to(&ty).unwrap_err().to_string(), expected);
+    }
+}
