@@ -9,6 +9,7 @@ mod mirror;
 use std::path::PathBuf;
 
 pub use installer::{InitOptions, Installed, Installer};
+pub use mirror::platform;
 
 /// `$XDG_CACHE_HOME/loam`. Everything in it can be made again, and loam works without it.
 pub fn cache_dir() -> Option<PathBuf> {
@@ -18,4 +19,3 @@ pub fn cache_dir() -> Option<PathBuf> {
 
 #[cfg(test)]
 mod tests;
-pub use mirror::platform;

@@ -1,7 +1,10 @@
 //! The engine against real providers and against OpenTofu. `scripts/test` provides both.
 #![allow(clippy::unwrap_used)]
 
+mod aws;
 mod cases;
+mod cycle;
+mod kills;
 mod local_state;
 mod lock_file;
 mod plugin_faults;

@@ -7,6 +7,8 @@ use std::{env, fs};
 
 use loam::address::ProviderSource;
 
+pub const LOAM: &str = env!("CARGO_BIN_EXE_loam");
+
 pub fn plugin_dir() -> PathBuf {
     env::var_os("LOAM_PLUGIN_DIR").expect("scripts/test sets LOAM_PLUGIN_DIR").into()
 }
@@ -43,6 +45,7 @@ impl Project {
         let mut command = Command::new(program);
         command.args(arguments.split(' ')).arg("-no-color").current_dir(self.path()).stdin(Stdio::null());
         command.env("CHECKPOINT_DISABLE", "1").env("TF_CLI_CONFIG_FILE", "/dev/null");
+        command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
         command
     }
 
