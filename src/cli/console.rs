@@ -10,7 +10,7 @@ use super::terminal::{Terminal, println};
 use super::{Exit, args};
 use crate::diagnostic::{Diagnostic, Result, SourceFile};
 use crate::engine::Console;
-use crate::syntax::parse_expression;
+use crate::syntax::{Expr, ExprKind, parse_expression};
 use crate::value::format_console;
 
 const HELP: &str = "Type an expression, such as `upper(var.name)` or `aws_vpc.main.id`, to see its value in the \
@@ -82,8 +82,20 @@ impl Reader<'_> {
 
     fn answer(&mut self) -> Result<()> {
         let expr = parse_expression(&SourceFile::new("<console>", std::mem::take(&mut self.pending)))?;
-        println(format_console(&self.console.evaluate(&expr)?));
+        let value = self.console.evaluate(&expr)?;
+        match value.as_str().filter(|_| asks_for_type(&expr) && value.marks().is_empty()) {
+            Some(name) => println(name),
+            None => println(format_console(&value)),
+        }
         Ok(())
+    }
+}
+
+fn asks_for_type(expr: &Expr) -> bool {
+    match &expr.kind {
+        ExprKind::Wrapped(inner) => asks_for_type(inner),
+        ExprKind::Call(call) => &*call.name.name == "type" && call.name.namespace.len() < 2,
+        _ => false,
     }
 }
 

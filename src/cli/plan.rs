@@ -75,7 +75,7 @@ async fn apply_saved(mut session: Session<'_>, args: &Apply, path: &Path, mode: 
     let config = keep(Run::configuration_of(plan)?);
     check_variables_agree(plan, config.root(), &args.common)?;
     plan.variables.iter().for_each(|(name, value)| session.inputs.value(name.clone(), value.clone()));
-    session.start_working(&args.working);
+    session.start_working(&args.working)?;
     let store = session.store(config.root(), &args.working.location).await?;
     if args.working.may_ask() {
         session.ask_for_missing(config).await?;
@@ -122,7 +122,7 @@ fn options(planning: &Planning, destroy: bool) -> Result<Options> {
 }
 
 async fn prepare(session: &mut Session<'_>, working: &Working) -> Result<(&'static Arc<Config>, Arc<dyn Store>)> {
-    session.start_working(working);
+    session.start_working(working)?;
     let config = session.load()?;
     if working.may_ask() {
         session.ask_for_missing(config).await?;

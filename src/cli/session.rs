@@ -40,12 +40,13 @@ impl<'a> Session<'a> {
         Ok(Self { terminal, run, inputs })
     }
 
-    /// Prepares for a command that calls providers.
-    pub fn start_working(&mut self, working: &Working) {
+    /// Prepares for a command that calls providers. From here on, an interrupt waits for the calls in flight.
+    pub fn start_working(&mut self, working: &Working) -> Result<()> {
         self.run.parallelism = working.parallelism.get();
         if !working.concise {
             self.run.observer = progress::observer(self.terminal.style);
         }
+        interrupt::cancel_on_signal(self.run.cancel.clone())
     }
 
     pub fn load(&self) -> Result<&'static Arc<Config>> {
@@ -104,7 +105,7 @@ impl<'a> Session<'a> {
         self.store_alone(location).await?.read().await.map(keep)
     }
 
-    /// Does `work` under the state's lock. From here on, an interrupt waits for it to end.
+    /// Does `work` under the state's lock.
     pub async fn locked<T>(
         &self,
         store: &Arc<dyn Store>,
@@ -112,7 +113,6 @@ impl<'a> Session<'a> {
         operation: &str,
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
-        interrupt::cancel_on_signal(self.run.cancel.clone())?;
         if !locking.lock {
             return work.await;
         }

@@ -7,7 +7,7 @@ use super::args::{ForceUnlock, Import, Location, Locking, StateCommand};
 use super::args::{StateList, StateMove, StatePush, StateRemove, StateShow};
 use super::session::{Session, parse_all, read_file};
 use super::terminal::{print, println};
-use super::{Exit, prompt, state_move};
+use super::{Exit, interrupt, prompt, state_move};
 use crate::address::{InstanceAddress, Target};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::render;
@@ -136,6 +136,7 @@ async fn edit(
     change: impl FnOnce(&mut Stored) -> Result<String>,
 ) -> Result<()> {
     let store = session.store_alone(location).await?;
+    interrupt::cancel_on_signal(session.run.cancel.clone())?;
     let work = async {
         let mut stored = store.read().await?;
         let report = change(&mut stored)?;
@@ -151,7 +152,7 @@ async fn edit(
 
 pub async fn import(mut session: Session<'_>, args: &Import) -> Result<Exit> {
     let address: InstanceAddress = args.address.parse()?;
-    session.start_working(&args.working);
+    session.start_working(&args.working)?;
     let config = session.load()?;
     if args.working.may_ask() {
         session.ask_for_missing(config).await?;

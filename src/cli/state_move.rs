@@ -38,9 +38,7 @@ fn plan(state: &State, from: &Target, to: &Target) -> Result<Moves> {
         (Some((old, _)), Some((new, _))) if (old.mode, &old.kind) != (new.mode, &new.kind) => {
             return refuse("The two are resources of different types.");
         }
-        (Some((_, old_key)), new) => {
-            // A resource that moves to a module keeps its name.
-            let Some((resource, new_key)) = new.as_ref().or(from.resource.as_ref()) else { return Ok(Moves::new()) };
+        (Some((_, old_key)), Some((resource, new_key))) => {
             let whole = old_key.is_none() && new_key.is_none();
             let rename = |old: &InstanceAddress| {
                 let key = if whole { &old.key } else { new_key }.clone();
@@ -52,7 +50,7 @@ fn plan(state: &State, from: &Target, to: &Target) -> Result<Moves> {
             };
             (sources.map(rename).collect(), instances().any(taken))
         }
-        (None, Some(_)) => return refuse("A module can move only to a module."),
+        _ => return refuse("A module can move only to a module, and a resource only to a resource."),
     };
     if moves.is_empty() {
         return Err(not_found(state, from).into());

@@ -33,6 +33,9 @@ pub struct Backend {
     kind: String,
     #[serde(rename = "config")]
     settings: Settings,
+    /// The module has no `backend` block.
+    #[serde(default)]
+    implied: bool,
 }
 
 impl Settings {
@@ -67,15 +70,18 @@ impl Settings {
 }
 
 impl Backend {
-    /// The backend of a module with no `backend` block.
+    fn new(kind: &str) -> Self {
+        Self { kind: kind.into(), settings: Settings::default(), implied: false }
+    }
+
     fn implied() -> Self {
-        Self { kind: "local".into(), settings: Settings::default() }
+        Self { implied: true, ..Self::new("local") }
     }
 
     /// What the block itself says. [`Self::in_effect`] adds what `init` was told.
     pub fn declared(block: Option<&config::Backend>, evaluate: Evaluate) -> Result<Self> {
         let Some(block) = block else { return Ok(Self::implied()) };
-        let mut backend = Self { kind: block.kind.to_string(), settings: Settings::default() };
+        let mut backend = Self::new(&block.kind);
         let located = |errors: Diagnostics| errors.map(|error| error.at(&block.span));
         backend.check().map_err(located)?;
         backend.settings.read(&block.body, evaluate)?;
@@ -143,7 +149,7 @@ pub struct BackendStates {
 #[async_trait]
 impl RemoteStates for BackendStates {
     async fn outputs(&self, backend: &str, config: &Value, workspace: &str) -> Result<Fields> {
-        let mut backend = Backend { kind: backend.to_owned(), settings: Settings::default() };
+        let mut backend = Backend::new(backend);
         for (name, value) in config.fields().into_iter().flatten() {
             backend.settings.set(name, value)?;
         }

@@ -68,11 +68,13 @@ fn the_console_prints_what_opentofus_does() {
 
 #[test]
 fn the_graph_comes_in_two_languages() {
-    let folder = Folder::new("resource \"terraform_data\" \"a\" {}\noutput \"o\" { value = terraform_data.a.id }");
-    assert_has(&folder.ok("graph"), "  \"output.o\" -> \"terraform_data.a\";\n");
+    let folder = Folder::new(
+        "resource \"terraform_data\" \"a\" {}\nresource \"terraform_data\" \"b\" { input = terraform_data.a.id }",
+    );
+    assert_has(&folder.ok("graph"), "  \"terraform_data.b\" -> \"terraform_data.a\";\n");
     let mermaid = folder.ok("graph -format=mermaid");
     let id = |name: &str| mermaid.lines().find_map(|line| line.strip_suffix(&format!("[\"{name}\"]"))).unwrap().trim();
-    assert_has(&mermaid, &format!("{} --> {}\n", id("output.o"), id("terraform_data.a")));
+    assert_has(&mermaid, &format!("{} --> {}\n", id("terraform_data.b"), id("terraform_data.a")));
 }
 
 #[test]

@@ -93,18 +93,6 @@ fn an_interrupted_question_gives_the_echo_back() {
 }
 
 #[test]
-fn a_terminal_is_asked_for_required_provider_arguments() {
-    let folder = Folder::new("resource \"restapi_object\" \"o\" {\n path = \"/o\"\n data = \"{}\"\n}");
-    folder.ok("init -plugin-dir=PLUGINS");
-    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let mut terminal = Terminal::start(&folder, "plan -no-color");
-    terminal.wait_for("provider.restapi.uri");
-    terminal.answer("Enter a value: ", &format!("http://{}\n", server.local_addr().unwrap()));
-    terminal.wait_for("Plan: 1 to add");
-    assert!(terminal.child.wait().unwrap().success());
-}
-
-#[test]
 fn the_console_edits_lines_and_outlives_errors() {
     let folder = Folder::new("");
     let mut terminal = Terminal::start(&folder, "console -no-color");

@@ -12,6 +12,11 @@ use crate::value::{Value, quote};
 pub fn expression(expr: &Expr) -> Json {
     let mut found = Vec::new();
     expr.traversals(&mut |traversal| found.extend(references(traversal)));
+    expr.calls(&mut |name, _| {
+        if name.namespace.first().is_some_and(|first| &**first == "provider") {
+            found.push(Json::text(name));
+        }
+    });
     Json::object().optional("constant_value", constant(expr).as_ref()).optional("references", Json::List(found))
 }
 
@@ -21,17 +26,27 @@ fn constant(expr: &Expr) -> Option<Value> {
         ExprKind::Literal(value) => Some(value.clone()),
         ExprKind::JsonString(string) => Some(Value::string(&string.text)),
         ExprKind::Traversal(_) | ExprKind::Call(_) => None,
+        ExprKind::Conditional(choice) => {
+            let (then, otherwise) = (constant(&choice.then), constant(&choice.otherwise));
+            let both = then.is_some() && otherwise.is_some();
+            let taken = if constant(&choice.condition)?.as_bool()? { then } else { otherwise };
+            // Evaluating also converts the two arms to one type.
+            if both { evaluated(expr) } else { taken }
+        }
         ExprKind::Tuple(items) => items.iter().map(constant).collect::<Option<_>>().map(Value::tuple),
         ExprKind::Object(items) if items.iter().all(|item| matches!(item.key.kind, ExprKind::JsonString(_))) => {
             let fields = items.iter().map(|item| Some((constant(&item.key)?.as_str()?.into(), constant(&item.value)?)));
             fields.collect::<Option<_>>().map(Value::object)
         }
-        _ => {
-            let mut calls = false;
-            expr.calls(&mut |_, _| calls = true);
-            if calls { None } else { Evaluator::constant().evaluate(expr, &NoScope).ok() }
-        }
+        _ => evaluated(expr),
     }
+}
+
+fn evaluated(expr: &Expr) -> Option<Value> {
+    let mut open = false;
+    expr.calls(&mut |_, _| open = true);
+    expr.traversals(&mut |_| open = true);
+    if open { None } else { Evaluator::constant().evaluate(expr, &NoScope).ok() }
 }
 
 /// A reference, and each shorter one that it reaches through.

@@ -6,7 +6,7 @@ use super::tree::{Flag, Json};
 use super::{checks, configuration, state};
 use crate::config::Config;
 use crate::diagnostic::Result;
-use crate::plan::{Action, Change, OutputChange, Plan};
+use crate::plan::{Action, Change, OutputChange, Plan, PlanMode};
 use crate::render::generate::generated_block;
 use crate::state::Output;
 use crate::value::{Marks, Value};
@@ -17,15 +17,18 @@ pub fn plan_json(plan: &Plan, config: &Config) -> Result<String> {
         let value = plan.variables.get(name).or(variable.default.as_ref())?;
         Some((name, Json::object().with("value", value)))
     });
-    let changes = |changes: &[Change]| changes.iter().map(|each| resource_change(plan, config, each)).collect::<Json>();
+    let describe = |change| resource_change(plan, config, change);
+    // In other modes a move is among the changes.
+    let drift =
+        plan.drift.iter().filter(|each| each.action != Action::NoOp || plan.options.mode == PlanMode::RefreshOnly);
     let relevant = plan.relevant_attributes.iter().map(|(address, path)| {
         Json::object().with("resource", Json::text(address)).with("attribute", Json::path(path))
     });
     state::header("1.2")
         .optional("variables", Json::map(variables))
         .with("planned_values", planned_values(plan))
-        .optional("resource_drift", changes(&plan.drift))
-        .optional("resource_changes", changes(&plan.changes))
+        .optional("resource_drift", drift.map(describe).collect::<Json>())
+        .optional("resource_changes", plan.changes.iter().map(describe).collect::<Json>())
         .optional("output_changes", Json::map(plan.outputs.iter().map(|(name, each)| (name, output_change(each)))))
         .optional("prior_state", prior_state(plan)?)
         .with("configuration", configuration::document(config, &plan.schemas))
@@ -55,7 +58,7 @@ fn planned_values(plan: &Plan) -> Json {
 /// As in OpenTofu, its outputs already have the new values that the plan knows.
 fn prior_state(plan: &Plan) -> Result<Option<Json>> {
     let mut outputs = plan.prior_state.outputs.clone();
-    for (name, change) in plan.outputs.iter().filter(|(_, change)| change.after.is_wholly_known()) {
+    for (name, change) in plan.outputs.iter().filter(|(_, c)| c.action != Action::Delete && c.after.is_wholly_known()) {
         if change.after.is_null() {
             outputs.remove(name);
         } else {

@@ -126,7 +126,8 @@ impl Serialize for Json {
     fn serialize<S: Serializer>(&self, out: S) -> std::result::Result<S::Ok, S::Error> {
         match self {
             Self::Plain(plain) => plain.serialize(out),
-            Self::Type(ty) => ty.serialize(out),
+            // A type writes itself as raw text, which would not be indented.
+            Self::Type(ty) => serde_json::to_value(ty).map_err(S::Error::custom)?.serialize(out),
             Self::Known(value) => Known(value).serialize(out),
             Self::Flags(value, flag) => Flags(value, *flag).serialize(out),
             Self::List(items) => items.serialize(out),

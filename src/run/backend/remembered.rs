@@ -78,7 +78,8 @@ impl Backend {
 
     fn is_part_of(&self, whole: &Self) -> bool {
         let same = |name: &String| self.settings.text(name) == whole.settings.text(name);
-        self.kind == whole.kind && self.settings.0.keys().all(same)
+        // Only a block can be completed with `-backend-config`.
+        self.kind == whole.kind && if self.implied { whole } else { self }.settings.0.keys().all(same)
     }
 
     /// A block may have been added to a module that was applied without one.

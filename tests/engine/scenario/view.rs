@@ -21,7 +21,27 @@ pub fn plan(plan: &Value) -> Value {
         sort(attributes);
     }
     key_by_address(&mut plan);
+    let replaced = |change: &&Value| items(&change["change"]["actions"]).len() == 2;
+    let changes = plan["resource_changes"].as_object().into_iter().flat_map(Map::values);
+    let replaced: Vec<Value> = changes.filter(replaced).map(|change| change["address"].clone()).collect();
+    if let Some(root) = plan.pointer_mut("/planned_values/root_module") {
+        drop_sensitive_values(root, &replaced);
+    }
     plan
+}
+
+/// For a replacement, OpenTofu's `planned_values` lose the marks that come from the schema. loam keeps them, and
+/// `after_sensitive` is still compared.
+fn drop_sensitive_values(module: &mut Value, addresses: &[Value]) {
+    for (kind, members) in module.as_object_mut().into_iter().flatten() {
+        for member in members.as_object_mut().into_iter().flat_map(Map::values_mut) {
+            if kind == "child_modules" {
+                drop_sensitive_values(member, addresses);
+            } else if addresses.contains(&member["address"]) {
+                remove(member, &["sensitive_values"]);
+            }
+        }
+    }
 }
 
 fn key_by_address(value: &mut Value) {
