@@ -11,7 +11,7 @@ const ISOLATED: &str = "LOAM_TEST_ISOLATED";
 /// Runs the calling test again, inside the namespaces of `with-moto`.
 fn on_moto(first: &str, second: &str) {
     if env::var_os(ISOLATED).is_some() {
-        return cycle(&Project::new(include_str!("cycle/aws.tf")), first, second, 31);
+        return cycle(&Project::new(include_str!("cycle/aws.tf")), first, second, 33);
     }
     let mut isolated = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/lib/with-moto"));
     isolated.args(["env", &format!("{ISOLATED}=1")]).arg(env::current_exe().unwrap());

@@ -41,7 +41,7 @@ impl Decoder<'_> {
             fields.extend(problems.keep(value).map(|value| (name.clone(), value.marked(self.marks))));
         }
         for (name, group) in &body.blocks {
-            fields.extend(problems.keep(self.group(name, group, &body.span)).map(|value| (name.clone(), value)));
+            fields.extend(problems.keep(self.group(name, group, body)).map(|value| (name.clone(), value)));
         }
         for (name, absent) in body.schema.blocks.iter().filter(|(name, _)| !body.blocks.contains_key(*name)) {
             problems.keep(check_count(name, absent, 0, &body.span));
@@ -49,7 +49,8 @@ impl Decoder<'_> {
         problems.or(Value::object(fields))
     }
 
-    fn group(&self, name: &str, BlockGroup { schema, members }: &BlockGroup, span: &Span) -> Result<Value> {
+    fn group(&self, name: &str, BlockGroup { schema, members }: &BlockGroup, parent: &Bound) -> Result<Value> {
+        let span = &parent.span;
         let (mut blocks, mut known, mut problems) = (Vec::new(), true, Diagnostics::new());
         for member in members {
             known &= problems.keep(self.member(member, &mut blocks)).unwrap_or(true);
@@ -62,6 +63,8 @@ impl Decoder<'_> {
         let (element, count) = (schema.block.ty().clone(), blocks.len());
         let mut values = blocks.iter().map(|(_, value)| value.clone());
         Ok(match schema.nesting {
+            // For an attribute written as blocks, none means "leave alone". Only `= []` removes what is there.
+            _ if count == 0 && parent.schema.attributes.contains_key(name) => Value::null(schema.ty()),
             _ if count == 0 => schema.empty_value(),
             Nesting::Single | Nesting::Group => values.next().unwrap_or_else(|| schema.empty_value()),
             // Blocks that hold values of any type may differ in type.

@@ -49,6 +49,23 @@ resource "aws_security_group" "service" {
   }
 }
 
+# Its rule is managed apart, so no `ingress` blocks must not be read as an empty list of them.
+resource "aws_security_group" "shared" {
+  name   = "shared"
+  vpc_id = aws_vpc.main.id
+
+  dynamic "ingress" {
+    for_each = []
+    content {}
+  }
+}
+
+resource "aws_vpc_security_group_ingress_rule" "shared" {
+  security_group_id = aws_security_group.shared.id
+  cidr_ipv4         = aws_vpc.main.cidr_block
+  ip_protocol       = "-1"
+}
+
 resource "aws_iam_role" "service" {
   count              = 10
   name               = "service-${count.index}"
