@@ -72,7 +72,7 @@ pub fn fate(change: &Change) -> &'static str {
 
 /// The lines under the address.
 pub fn remarks(change: &Change) -> Vec<String> {
-    let mut remarks: Vec<String> = reason(change).into_iter().collect();
+    let mut remarks: Vec<String> = reason(change).filter(|_| change.action != Action::Forget).into_iter().collect();
     if change.address.deposed.is_some() {
         remarks.push("left over from a replacement that did not finish".into());
     }

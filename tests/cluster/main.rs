@@ -2,5 +2,6 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod command_line;
 mod store;
 mod support;

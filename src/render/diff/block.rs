@@ -16,8 +16,10 @@ impl Writer<'_> {
         let attribute = |name| {
             let mut field = pair.field(name).without(Value::is_null);
             // Older providers do not tell an empty string from none.
-            if !field.forced.anywhere() && field.sides().all(|value| value.as_str() == Some("") && !is_secret(value)) {
-                field = Pair::new(None, None);
+            let blank = |value: &Value| value.as_str() == Some("") && !is_secret(value);
+            if !field.forced.anywhere() {
+                field.before = field.before.filter(|before| !blank(before));
+                field.after = field.after.filter(|after| field.before.is_some() || !blank(after));
             }
             let typed = schema.and_then(|schema| schema.attributes.get(name)).is_some_and(|a| !a.ty.has_dynamic());
             field.sides().next().map(|_| Entry { label: key_text(name).into_owned(), pair: field, typed })

@@ -18,9 +18,12 @@ pub fn plan_json(plan: &Plan, config: &Config) -> Result<String> {
         Some((name, Json::object().with("value", value)))
     });
     let describe = |change| resource_change(plan, config, change);
-    // In other modes a move is among the changes.
-    let drift =
-        plan.drift.iter().filter(|each| each.action != Action::NoOp || plan.options.mode == PlanMode::RefreshOnly);
+    let drift = plan.drift.iter().filter(|each| match plan.options.mode {
+        // A move is among the changes.
+        PlanMode::Normal => each.action != Action::NoOp,
+        PlanMode::RefreshOnly => true,
+        PlanMode::Destroy => false,
+    });
     let relevant = plan.relevant_attributes.iter().map(|(address, path)| {
         Json::object().with("resource", Json::text(address)).with("attribute", Json::path(path))
     });

@@ -29,11 +29,12 @@ pub fn outputs_json(outputs: &BTreeMap<Str, Output>) -> Result<String> {
 pub fn document(state: &State, outputs: &BTreeMap<Str, Output>, schemas: &Schemas) -> Result<Json> {
     let objects = decode_all(state, schemas)?;
     let resources = objects.iter().map(|Decoded { address, object, value, .. }| {
+        let dependencies: BTreeSet<String> = object.dependencies.iter().map(ToString::to_string).collect();
         let resource = resource(&address.instance, &object.provider.source)
             .with("schema_version", object.schema_version)
             .with("values", value)
             .with("sensitive_values", Json::Flags(value.clone(), Flag::Sensitive))
-            .optional("depends_on", object.dependencies.iter().map(Json::text).collect::<Json>())
+            .optional("depends_on", dependencies.iter().map(Json::text).collect::<Json>())
             .optional("tainted", object.tainted)
             .optional("deposed_key", address.deposed.as_deref());
         (&address.instance.module, resource)
