@@ -172,11 +172,21 @@ fn read_implied(reader: &mut Jiter, depth: usize) -> Result<Value> {
         Peek::Array | Peek::Object if depth >= MAX_DEPTH => Err(ValueError::too_deep(MAX_DEPTH)),
         Peek::Array => each_element(reader, |reader, _| read_implied(reader, depth + 1)).map(Value::tuple),
         Peek::Object => {
-            let fields = each_field(reader, normalize, |reader, _| read_implied(reader, depth + 1))?;
-            Ok(Value::object(fields.into_iter().collect()))
+            each_field(reader, normalize, |reader, _| read_implied(reader, depth + 1)).and_then(implied_object)
         }
         peek => read_scalar(reader, peek),
     }
+}
+
+/// Of a repeated key the last value counts, provided that all have one type.
+fn implied_object(members: Vec<(Str, Value)>) -> Result<Value> {
+    let mut fields = Fields::new();
+    for (name, member) in members {
+        if fields.insert(name, member.clone()).is_some_and(|earlier| earlier.type_ref() != member.type_ref()) {
+            return Err(ValueError::new("an object repeats a key with a value of another type"));
+        }
+    }
+    Ok(Value::object(fields))
 }
 
 #[derive(Default)]

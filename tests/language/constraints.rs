@@ -139,11 +139,12 @@ fn random_type(random: &mut Random, shape: u64, depth: usize) -> String {
         _ => {
             let attributes = ["a", "b"].map(|name| {
                 let (ty, default) = (inner(random), random_input(random, shape / 4, depth - 1));
+                let with_default = format!("{name} = optional({ty}, {default})");
+                let is_valid =
+                    || TypeConstraint::parse(&parse(&format!("object({{{with_default}}})")).unwrap()).is_ok();
                 match random.below(4) {
                     0 => format!("{name} = {ty}"),
-                    1 | 2 if !default.contains(['(', '.']) && ours(&ty, &default).is_some() => {
-                        format!("{name} = optional({ty}, {default})")
-                    }
+                    1 | 2 if is_valid() => with_default,
                     _ => format!("{name} = optional({ty})"),
                 }
             });

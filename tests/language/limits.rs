@@ -1,9 +1,10 @@
 //! Runaway input is refused, and the deepest that is allowed fits the 2 MiB stack that a test runs on.
 
+use loam::eval::Evaluator;
 use loam::syntax::{MAX_HEIGHT, MAX_NESTING};
 use loam::value::{MAX_DEPTH, Marks, Type, Value, convert, format_console, json, msgpack, unify};
 
-use crate::world::{evaluate, evaluate_in, parse};
+use crate::world::{Variables, evaluate, evaluate_in, parse};
 
 #[track_caller]
 fn assert_refused(source: &str, reason: &str) {
@@ -116,4 +117,15 @@ fn endless_nesting_is_refused_by_every_decoder() {
 fn an_unknown_list_of_huge_length_stays_unknown() {
     let refined = b"\xc7\x0f\x0c\x83\x01\xc2\x05\xce\xff\xff\xff\xff\x06\xce\xff\xff\xff\xff";
     assert!(!msgpack::decode(refined, &Type::list(Type::String)).unwrap().is_known());
+}
+
+#[test]
+fn referring_to_a_large_value_copies_nothing() {
+    let large = Value::object((0..20_000).map(|key| (key.to_string().into(), Value::int(key))).collect());
+    let scope = Variables(Value::object([("large".into(), large.clone())].into()));
+    for source in ["var.large", "[var.large][0]", "true ? var.large : null", "try(var.none, sensitive(var).large)"] {
+        let found = Evaluator::constant().evaluate(&parse(source).unwrap(), &scope).unwrap();
+        assert!(std::ptr::eq(found.fields().unwrap(), large.fields().unwrap()), "{source}");
+        assert!(std::ptr::eq(found.type_ref(), large.type_ref()), "{source}");
+    }
 }
