@@ -17,8 +17,8 @@ const MAX_ROUNDS: usize = 20_000_000;
 const MAX_PROJECTED_ROUNDS: usize = 1_000_000_000;
 /// Bytes in one computed value, counting shared parts each time that they appear.
 const MAX_SIZE: usize = 1 << 30;
-/// Bytes in the result of one template.
-const MAX_TEXT: usize = 256 << 20;
+/// Bytes in a string that a template or a function builds.
+pub const MAX_TEXT: usize = 256 << 20;
 
 #[derive(Clone, Copy)]
 pub(super) enum Limit {

@@ -27,8 +27,8 @@ fn ours(ty: &str, input: &str) -> Option<Value> {
     TypeConstraint::parse(&parse(ty).unwrap()).unwrap().apply(&evaluate(input).unwrap()).ok()
 }
 
-/// Passes each input to a variable of that type, and runs `tofu` on the result.
-fn run(folder: &Path, cases: &[&(String, String)], commands: &[&[&str]]) -> Vec<u8> {
+/// Passes each input to a variable of that type, and gives the log of planning that.
+fn plan(folder: &Path, cases: &[&(String, String)]) -> String {
     let (mut root, mut child) = (UNKNOWNS.to_owned(), String::new());
     let mut arguments = String::new();
     for (number, (ty, input)) in cases.iter().enumerate() {
@@ -41,7 +41,8 @@ fn run(folder: &Path, cases: &[&(String, String)], commands: &[&[&str]]) -> Vec<
     fs::create_dir_all(folder.join("typed")).unwrap();
     fs::write(folder.join("typed/main.tf"), child).unwrap();
     fs::write(folder.join("main.tf"), root).unwrap();
-    commands.iter().map(|command| tofu(folder).args(*command).output().unwrap().stdout).last().unwrap()
+    assert!(tofu(folder).arg("init").output().unwrap().status.success());
+    String::from_utf8(tofu(folder).args(["plan", "-json", "-out=plan"]).output().unwrap().stdout).unwrap()
 }
 
 /// The places in a plan's `after_unknown` or `after_sensitive` tree that are true.
@@ -96,14 +97,13 @@ fn compare(cases: &[(String, String)]) {
     let (accepted, refused): (Vec<_>, Vec<_>) = cases.iter().partition(|(ty, input)| ours(ty, input).is_some());
     let mut differences = Vec::new();
 
-    let log = run(folder.path(), &refused, &[&["init"], &["plan", "-json"]]);
-    let log = String::from_utf8_lossy(&log);
+    let log = plan(folder.path(), &refused);
     let unreported = refused.iter().enumerate().filter(|(number, _)| !log.contains(&format!("var.v{number} ")));
     differences.extend(unreported.map(|(_, (ty, input))| format!("{input} as {ty}: only loam refuses it")));
 
-    let log = run(folder.path(), &accepted, &[&["plan", "-no-color", "-json", "-out=plan"]]);
+    let log = plan(folder.path(), &accepted);
     let plan = tofu(folder.path()).args(["show", "-json", "plan"]).output().unwrap().stdout;
-    let plan: Json = serde_json::from_slice(&plan).unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&log)));
+    let plan: Json = serde_json::from_slice(&plan).unwrap_or_else(|_| panic!("{log}"));
     let change = &plan["resource_changes"][0]["change"];
     for (number, (ty, input)) in accepted.iter().enumerate() {
         let [after, unknown, sensitive] =

@@ -1,5 +1,7 @@
 //! The language, compared with OpenTofu. Needs `tofu` on the PATH.
 
+#![allow(clippy::unwrap_used)]
+
 mod codecs;
 mod configurations;
 mod constraints;

@@ -6,8 +6,7 @@ use crate::diagnostic::Diagnostics;
 use crate::eval::{Environment, Evaluator, Scope};
 use crate::value::{Fields, Marks, Number, Refinements, Type, Value, convert};
 
-/// The most bytes that a function may produce from a smaller input.
-pub const MAX_TEXT: usize = 256 << 20;
+pub use crate::eval::limits::MAX_TEXT;
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
