@@ -56,9 +56,6 @@ fn command() -> Command {
 }
 
 fn respell(root: &Command, mut words: Vec<OsString>) -> Result<Vec<OsString>, String> {
-    if let Some(first) = words.get_mut(1).filter(|first| ["-v", "-version", "--version"].iter().any(|v| *first == v)) {
-        *first = "version".into();
-    }
     let (mut command, mut names, mut end) = (root, Vec::new(), 1);
     let mut position = 1;
     while let Some(word) = words.get(position).and_then(|word| word.to_str()) {
@@ -66,6 +63,9 @@ fn respell(root: &Command, mut words: Vec<OsString>) -> Result<Vec<OsString>, St
         if let Some(inner) = command.find_subcommand(word) {
             (command, end) = (inner, position);
             names.push(inner.get_name());
+        } else if names.is_empty() && matches!(word, "-v" | "-version" | "--version") {
+            words[position - 1] = "version".into();
+            break;
         } else if word.trim_start_matches('-') == "chdir" {
             position += 1;
         } else if !word.starts_with('-') || !names.is_empty() {

@@ -70,7 +70,7 @@ fn help_version_and_completions_succeed() {
     let folder = Folder::new("");
     assert_has(&folder.ok("-help"), "force-unlock");
     assert_has(&folder.ok("import -help"), "<ADDRESS> <ID>");
-    assert_has(&folder.ok("-version"), concat!("loam v", env!("CARGO_PKG_VERSION")));
+    assert_has(&folder.ok("-chdir=. -version"), concat!("loam v", env!("CARGO_PKG_VERSION")));
     assert_eq!(json(&folder.ok("version -json"))["loam_version"], env!("CARGO_PKG_VERSION"));
     assert_has(&folder.ok("completions bash"), "--detailed-exitcode");
 }
