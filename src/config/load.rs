@@ -1,5 +1,6 @@
 //! Following module calls from the root folder.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -57,7 +58,7 @@ impl<'a> Loader<'a> {
 
     fn finish(self) -> Outcome<Config> {
         let Self { config, decoder, version_errors, .. } = self;
-        let diagnostics = without_repeats(if version_errors.is_empty() { decoder.diagnostics } else { version_errors });
+        let diagnostics = in_file_order(if version_errors.is_empty() { decoder.diagnostics } else { version_errors });
         Outcome { value: Some(config).filter(|_| !diagnostics.has_errors()), diagnostics }
     }
 
@@ -164,10 +165,11 @@ impl<'a> Loader<'a> {
     }
 }
 
-/// A folder that is called twice would say everything twice.
-fn without_repeats(diagnostics: Diagnostics) -> Diagnostics {
-    let mut seen = FxHashSet::default();
-    let key =
-        |it: &Diagnostic| (it.summary.clone(), it.span.as_ref().map(|span| (span.file().name.clone(), span.range())));
-    diagnostics.into_iter().filter(|diagnostic| seen.insert(key(diagnostic))).collect()
+/// Sorts by place, and drops repeats: a folder that is called twice would say everything twice.
+fn in_file_order(diagnostics: Diagnostics) -> Diagnostics {
+    let key = |it: &Diagnostic| {
+        (it.span.as_ref().map(|span| (span.file().name.clone(), span.range().start)), it.summary.clone())
+    };
+    let sorted: BTreeMap<_, _> = diagnostics.into_iter().map(|diagnostic| (key(&diagnostic), diagnostic)).collect();
+    sorted.into_values().collect()
 }

@@ -94,8 +94,9 @@ impl Source for Folder {
             } else {
                 "Copy the module beside this one, and name it by a path that starts with ./ or ../.".into()
             };
-            // The source is not quoted, since a URL may hold a password.
-            return Err(Diagnostic::error("Remote module sources are not supported").hint(hint).into());
+            let error = Diagnostic::error("Remote module sources are not supported").hint(hint);
+            // A URL may hold a password or a token.
+            return Err(Diagnostic { hide_source: source.contains(['@', '?']), ..error }.into());
         }
         let path = join(dir, &source.replace('\\', "/"));
         self.resolve(path.clone()).map_err(|error| unreadable(format_args!("the module folder {path}"), &error))

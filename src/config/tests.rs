@@ -91,7 +91,9 @@ fn an_unsupported_version_is_the_only_error() {
 
 #[test]
 fn a_remote_source_is_refused_without_quoting_it() {
-    let message = main_file(&call("a", "git::https://user:hunter2@example.com/m.git")).unwrap_err().to_string();
+    let errors = main_file(&call("a", "git::https://user:hunter2@example.com/m.git")).unwrap_err();
+    let message = errors.to_string();
+    assert!(errors[0].hide_source);
     assert!(message.contains("Remote module sources are not supported") && !message.contains("hunter2"));
 }
 

@@ -154,6 +154,9 @@ impl<'a> Parser<'a> {
         let (found, hint) = match rest.chars().next() {
             None => ("the end of the text".into(), None),
             _ if rest.starts_with('\n') || rest.starts_with("\r\n") => ("the end of the line".into(), None),
+            Some('#' | '/') if self.file.name.ends_with(".json") => {
+                ("a comment".into(), Some("JSON has none. In a block, a property named \"//\" is ignored."))
+            }
             _ if rest.starts_with("/*") => ("a comment with no end".into(), Some("Close it with */.")),
             _ if leading_name(rest).is_some() => ("a name".into(), None),
             Some('"') => ("a string".into(), None),
@@ -164,6 +167,7 @@ impl<'a> Parser<'a> {
                 ("another kind of quote".into(), Some("Write strings in straight double quotes: \"text\"."))
             }
             Some(';') => ("a semicolon".into(), Some("Put each argument on its own line.")),
+            Some(' ' | '\t') => ("a space".into(), None),
             Some(symbol) if symbol.is_ascii_graphic() => (format!("\"{symbol}\""), None),
             Some(other) => (format!("the character U+{:04X}", u32::from(other)), Some("Delete it, or type it again.")),
         };

@@ -12,6 +12,11 @@ const MAX_ERRORS: usize = 20;
 
 impl Parser<'_> {
     pub fn file(&mut self) -> Result<Body> {
+        // Where lines end in CR alone, a first comment would swallow the file, and an empty module destroys everything.
+        if let Some(at) = self.text.trim_end().find('\r').filter(|_| !self.text.trim_end().contains('\n')) {
+            self.at = at;
+            return Err(self.expected("a line feed").into());
+        }
         let mut errors = Diagnostics::new();
         let content = self.items(&mut errors);
         // After an error, a stray brace is most likely the end of what was skipped.

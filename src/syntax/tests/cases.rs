@@ -125,10 +125,11 @@ fn near_misses_are_refused() {
 
 #[test]
 fn files_may_have_a_bom_any_line_end_and_no_last_one() {
-    for text in ["\u{feff}a = 1", "a = 1 # c\rd\r\n", "\r\na = <<E\r\nE", "b c \"d\" { e = 1 }\r\na = 1 // c"] {
+    for text in ["\u{feff}a = 1", "# c\rd\r\na = 1\r\n", "\r\na = <<E\r\nE", "b c \"d\" { e = 1 }\r\na = 1 // c"] {
         let content = parse("main.tf", text).unwrap().content(&|_| None).unwrap();
         assert_eq!(list(&content.attributes, |it| it.name.to_string()), "a", "{text:?}");
     }
+    assert!(parse("main.tf", "# c\ra = 1\r").unwrap_err().to_string().contains("LF or CRLF"));
     assert!(parse("main.tf.json", "\u{feff}{\r\n}").is_ok());
 }
 
