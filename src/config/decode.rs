@@ -7,6 +7,9 @@ use crate::eval::{Evaluator, NoScope};
 use crate::syntax::{Block, Body, Content, Expr, is_identifier};
 use crate::value::{Type, Value, convert};
 
+/// How many errors, and how many warnings, one load shows.
+pub(super) const MAX_MESSAGES: usize = 100;
+
 /// What a body may hold.
 pub(super) struct Shape {
     pub attributes: &'static [&'static str],
@@ -51,7 +54,11 @@ impl Decoder {
     }
 
     pub fn duplicate(&mut self, what: impl std::fmt::Display, span: &Span, first: &Span) {
-        let error = Diagnostic::error(format!("Duplicate {what}")).detail(format!("The first is at {first}."));
+        let mut error = Diagnostic::error(format!("Duplicate {what}"));
+        // Finding a line number reads the file up to it.
+        if self.diagnostics.len() < MAX_MESSAGES {
+            error = error.detail(format!("The first is at {first}."));
+        }
         self.report(error.at(span).hint("Remove one of the two, or tell them apart."));
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::assemble::{assemble, configuration_files};
-use super::decode::Decoder;
+use super::decode::{Decoder, MAX_MESSAGES};
 use super::early::EarlyEvaluator;
 use super::settings::check_versions;
 use super::source::is_local;
@@ -165,11 +165,19 @@ impl<'a> Loader<'a> {
     }
 }
 
-/// Sorts by place, and drops repeats: a folder that is called twice would say everything twice.
+/// Sorts warnings and errors by place, and drops repeats: a folder that is called twice would say everything twice.
 fn in_file_order(diagnostics: Diagnostics) -> Diagnostics {
     let key = |it: &Diagnostic| {
         (it.span.as_ref().map(|span| (span.file().name.clone(), span.range().start)), it.summary.clone())
     };
     let sorted: BTreeMap<_, _> = diagnostics.into_iter().map(|diagnostic| (key(&diagnostic), diagnostic)).collect();
-    sorted.into_values().collect()
+    let (errors, warnings) = sorted.into_values().partition(Diagnostic::is_error);
+    shortened(warnings).chain(shortened(errors)).collect()
+}
+
+fn shortened(mut all: Vec<Diagnostic>) -> impl Iterator<Item = Diagnostic> {
+    let summary = format!("{} more are not shown", all.len().saturating_sub(MAX_MESSAGES));
+    let rest = all.get(MAX_MESSAGES).map(|next| Diagnostic::new(next.severity, summary));
+    all.truncate(MAX_MESSAGES);
+    all.into_iter().chain(rest)
 }

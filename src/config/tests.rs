@@ -90,6 +90,13 @@ fn an_unsupported_version_is_the_only_error() {
 }
 
 #[test]
+fn a_flood_of_errors_is_cut_short() {
+    let errors = main_file(&"variable \"v\" {}\n".repeat(151)).unwrap_err();
+    assert_eq!((errors.len(), errors[100].summary.as_str()), (101, "50 more are not shown"));
+    assert!(errors[0].to_string().starts_with("main.tf:2:1: Duplicate"));
+}
+
+#[test]
 fn a_remote_source_is_refused_without_quoting_it() {
     let errors = main_file(&call("a", "git::https://user:hunter2@example.com/m.git")).unwrap_err();
     let message = errors.to_string();
