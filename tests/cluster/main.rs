@@ -3,5 +3,8 @@
 #![allow(clippy::unwrap_used)]
 
 mod command_line;
+mod controller;
+mod job;
 mod store;
 mod support;
+mod team;

@@ -1,0 +1,137 @@
+//! Sources and variables, what stays secret, and plans too large for one object.
+
+use base64::Engine;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::api::Patch;
+use loam::api::Phase;
+use serde_json::{Value, json};
+
+use super::operated;
+use crate::team::{assert_has, auto, holds, message, module, project, succeeded, with};
+
+#[tokio::test]
+async fn an_edit_of_a_referenced_object_supersedes_and_no_secret_shows() {
+    let (team, controller) = operated("references").await;
+    succeeded(team.kubectl(&["apply", "-f", &project("examples/inputs")]));
+    let mut plan = team.until_of("service", "AwaitingApproval").await.current_plan.unwrap();
+    for (kind, name, patch) in [
+        ("configmap", "service-settings", r#"{"data": {"ports": "[8080]"}}"#),
+        ("secret", "service", r#"{"stringData": {"token": "a-rotated-token"}}"#),
+        ("configmap", "service-module", r##"{"data": {"more.tf": "# nothing"}}"##),
+    ] {
+        succeeded(team.kubectl(&["patch", kind, name, "--type=merge", "-p", patch]));
+        team.phase(&plan, Phase::Superseded).await;
+        plan = team.status_of("service", |now| now.current_plan.as_ref() != Some(&plan)).await.current_plan.unwrap();
+        team.phase(&plan, Phase::AwaitingApproval).await;
+    }
+    succeeded(team.kubectl(&["label", "secret", "service", "changes=nothing"]));
+    team.approve(&plan).await;
+    assert_eq!(json!(team.until_of("service", "UpToDate").await.outputs), json!({"addresses": ["shop:8080"]}));
+
+    let visible = succeeded(team.kubectl(&["get", "loam,events,configmaps,serviceaccounts,roles", "-o", "yaml"]));
+    for secret in ["not-a-real-token", "a-rotated-token"] {
+        assert!(!visible.contains(secret) && !controller.log().contains(secret), "{secret} shows");
+    }
+}
+
+#[tokio::test]
+async fn variables_win_in_order_under_a_path_with_modules() {
+    let (team, _controller) = operated("variables").await;
+    let names = ["a", "b", "c", "d", "e"];
+    let declared: String = names.map(|name| format!("variable \"{name}\" {{}}\n")).concat();
+    let set =
+        |from: usize, text: &str| names[from..].iter().map(|name| format!("{name} = \"{text}\"\n")).collect::<String>();
+    let root = r#"module "m" { source = "../../modules/m" }
+        output "all" { value = [var.a, var.b, var.c, var.d, var.e, module.m.text, terraform.workspace] }"#;
+    let files = json!({
+        "envs/prod/main.tf": format!("\u{feff}{declared}{root}").replace('\n', "\r\n"),
+        "envs/prod/terraform.tfvars": set(1, "auto"),
+        "envs/common.tfvars": set(2, "file"),
+        "modules/m/main.tf": r#"output "text" { value = file("${path.module}/text") }"#,
+        "modules/m/text": "$${not a template}",
+    });
+    let spec = json!({
+        "source": {"files": files, "path": "envs/prod/"},
+        "terraformWorkspace": "live",
+        "runner": {"env": names.map(|name| json!({"name": format!("TF_VAR_{name}"), "value": "env"}))},
+        "varFiles": ["../common.tfvars"],
+        "variablesFrom": [{"configMapRef": {"name": "settings"}}],
+        "variables": [{"name": "e", "value": {"any": [1.5, true, "${json}"]}}],
+    });
+    team.workspace(with(auto(""), spec)).await;
+    let waiting = team.until("InputMissing").await;
+    assert!(holds(&waiting, "Stalled") && team.plans().await.is_empty());
+    assert_has(message(&waiting), &["ConfigMap \"settings\"", "spec.variablesFrom"]);
+
+    team.create::<ConfigMap>(json!({"metadata": {"name": "settings"}, "data": {"d": "map", "e": "map", "other": ""}}))
+        .await;
+    let expected = json!(["env", "auto", "file", "map", {"any": [1.5, true, "${json}"]}, "$${not a template}", "live"]);
+    assert_eq!(team.until("UpToDate").await.outputs["all"], expected);
+    assert!(team.secret_names().await.contains(&"tfstate-live-app".into()));
+}
+
+#[tokio::test]
+async fn credentials_are_read_live_and_kept_out_of_errors() {
+    let (team, controller) = operated("credentials").await;
+    team.create::<Secret>(json!({"metadata": {"name": "cloud"}, "stringData": {"KEY": "the-first-key"}})).await;
+    let main = r#"resource "terraform_data" "a" {
+      provisioner "local-exec" { command = "echo saw $KEY, $${#KEY} long; false" }
+    }"#;
+    team.workspace(with(module(main), json!({"runner": {"envFrom": [{"secretRef": {"name": "cloud"}}]}}))).await;
+    let (plan, _) = team.review().await;
+    let rotation = Patch::Merge(json!({"stringData": {"KEY": "the-key-after-that"}}));
+    team.api::<Secret>().patch("cloud", &Default::default(), &rotation).await.unwrap();
+    team.approve(&plan).await;
+
+    let failed = team.until("ApplyFailed").await;
+    assert_eq!((holds(&failed, "Stalled"), failed.resource_count), (true, Some(1)));
+    assert_has(&controller.log(), &["saw (sensitive value), 18 long"]);
+    assert!(!format!("{failed:?}{}", controller.log()).contains("the-key-after-that"));
+}
+
+#[tokio::test]
+async fn files_written_while_planning_reach_the_apply() {
+    let (team, _controller) = operated("files").await;
+    let main = r#"data "archive_file" "code" {
+      type = "zip"
+      source_file = "${path.module}/code.txt"
+      output_path = "${path.module}/out/code.zip"
+    }
+    resource "terraform_data" "upload" {
+      provisioner "local-exec" { command = "test -s ${data.archive_file.code.output_path}" }
+    }"#;
+    team.workspace(with(auto(""), json!({"source": {"files": {"main.tf": main, "code.txt": "hello"}}}))).await;
+    assert_eq!(team.until("UpToDate").await.resource_count, Some(1));
+}
+
+#[tokio::test]
+async fn a_large_plan_and_state_get_more_secrets_and_the_whole_diff_is_in_config_maps() {
+    let (team, _controller) = operated("large").await;
+    let noise =
+        || base64::engine::general_purpose::STANDARD.encode((0..450_000).map(|_| rand::random()).collect::<Vec<u8>>());
+    for name in ["a", "b", "c"] {
+        team.create::<ConfigMap>(json!({"metadata": {"name": name}, "data": {name: noise()}})).await;
+    }
+    let main = ["a", "b", "c"].map(|name| {
+        format!(
+            "variable \"{name}\" {{}}\nresource \"terraform_data\" \"{name}\" {{ triggers_replace = var.{name} }}\n"
+        )
+    });
+    let from = ["a", "b", "c"].map(|name| json!({"configMapRef": {"name": name}}));
+    team.workspace(with(module(&main.concat()), json!({"variablesFrom": from}))).await;
+    let (name, plan) = team.review().await;
+    assert!(plan.truncated && plan.diff.unwrap().len() < 200_000);
+    let (mut diff, mut changes) = (String::new(), String::new());
+    for name in &plan.config_maps {
+        let data = team.api::<ConfigMap>().get(name).await.unwrap().data.unwrap();
+        diff.extend(data.get("diff").cloned());
+        changes.extend(data.get("changes").cloned());
+    }
+    assert!(diff.len() > 1_800_000 && diff.contains("Plan: 3 to add"));
+    assert_eq!(serde_json::from_str::<Value>(&changes).unwrap(), json!(plan.changes));
+
+    team.approve(&name).await;
+    assert_eq!(team.until("UpToDate").await.resource_count, Some(3));
+    assert!(team.secret_names().await.contains(&"loam-part-2-tfstate-default-app".into()));
+    team.until_tidy().await;
+}

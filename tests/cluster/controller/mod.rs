@@ -1,0 +1,140 @@
+//! `loam controller --runner process` on the real API server, with no more rights than the chart gives it.
+
+mod admission;
+mod failures;
+mod inputs;
+mod lifecycle;
+mod operations;
+mod state;
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::process::{Child, Command};
+use std::sync::Once;
+
+use kube::config::Kubeconfig;
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::support::{Namespace, eventually, kubeconfig, plugin_dir};
+use crate::team::{Team, project, succeeded};
+
+/// A namespace with the CRDs, and no controller yet.
+async fn team(label: &str) -> Team {
+    static CRDS: Once = Once::new();
+    let team = Team(Namespace::new(label).await);
+    CRDS.call_once(|| {
+        succeeded(team.kubectl(&["apply", "--server-side", "--force-conflicts", "-f", &project("crds")]));
+        succeeded(team.kubectl(&["wait", "--for=condition=Established", "-f", &project("crds")]));
+    });
+    team
+}
+
+fn install(team: &Team, templates: &[&str]) {
+    let mut helm = Command::new("helm");
+    helm.args(["template", &team.name, &project("charts/loam"), "--namespace", &team.name]);
+    helm.arg(format!("--set=controller.watchNamespace={}", team.name));
+    helm.args(templates.iter().map(|name| format!("--show-only=templates/{name}")));
+    succeeded(team.kubectl_apply(&succeeded(helm.output().unwrap())));
+}
+
+async fn operated(label: &str) -> (Team, Controller) {
+    let team = team(label).await;
+    let controller = Controller::start(&team, &[]);
+    (team, controller)
+}
+
+struct Controller {
+    process: Child,
+    dir: TempDir,
+}
+
+impl Controller {
+    fn start(team: &Team, arguments: &[&str]) -> Self {
+        install(team, &["rbac.yaml"]);
+        let token = succeeded(team.kubectl(&["create", "token", &format!("{}-loam", team.name)]));
+        let mut config = json!(Kubeconfig::read_from(kubeconfig()).unwrap());
+        config["users"][0]["user"] = json!({"token": token.trim()});
+        let dir = TempDir::new().unwrap();
+        fs::write(dir.path().join("kubeconfig"), config.to_string()).unwrap();
+        // Shared, so that each provider is hashed and asked for its schema once.
+        let cache = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("controller-cache");
+        let process = Command::new(env!("CARGO_BIN_EXE_loam"))
+            .args(["controller", "--runner", "process", "--namespace", &team.name, "--metrics-address", "127.0.0.1:0"])
+            .arg("--plugin-dir")
+            .arg(plugin_dir())
+            .args(arguments)
+            .env("KUBECONFIG", dir.path().join("kubeconfig"))
+            .env("XDG_CACHE_HOME", &cache)
+            .stderr(File::create(dir.path().join("log")).unwrap())
+            .spawn()
+            .unwrap();
+        Self { process, dir }
+    }
+
+    /// Its own, and that of its runs.
+    fn log(&self) -> String {
+        fs::read_to_string(self.dir.path().join("log")).unwrap()
+    }
+
+    /// The rest of the first line that holds `marker`.
+    async fn logged(&self, marker: &str) -> String {
+        let find = async || self.log().lines().find_map(|line| Some(line.split_once(marker)?.1.to_owned()));
+        eventually(marker, find).await
+    }
+
+    async fn signal_apply(&self, signal: Signal) {
+        let pid = self.logged("-apply\" pid=").await.parse().unwrap();
+        kill_process(Pid::from_raw(pid).unwrap(), signal).unwrap();
+    }
+
+    fn stop(&mut self, signal: Signal) -> std::process::ExitStatus {
+        kill_process(Pid::from_child(&self.process), signal).unwrap();
+        self.process.wait().unwrap()
+    }
+}
+
+impl Drop for Controller {
+    fn drop(&mut self) {
+        let _ = self.process.kill().and_then(|()| self.process.wait());
+        if std::thread::panicking() {
+            eprintln!("{}", self.log());
+        }
+    }
+}
+
+/// A module whose second of three resources stays in flight until the test lets it go, or ends.
+struct Gate(TempDir);
+
+impl Gate {
+    fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    fn module(&self) -> String {
+        let dir = self.0.path().display();
+        format!(
+            r#"resource "terraform_data" "first" {{}}
+            resource "terraform_data" "second" {{
+              depends_on = [terraform_data.first]
+              provisioner "local-exec" {{
+                command = "echo x >> {dir}/reached; while [ -d {dir} ] && [ ! -e {dir}/open ]; do sleep 0.05; done"
+              }}
+            }}
+            resource "terraform_data" "third" {{ depends_on = [terraform_data.second] }}"#
+        )
+    }
+
+    async fn reached(&self) {
+        eventually("the apply to reach the gate", async || (self.passes() > 0).then_some(())).await;
+    }
+
+    fn passes(&self) -> usize {
+        fs::read_to_string(self.0.path().join("reached")).map_or(0, |lines| lines.lines().count())
+    }
+
+    fn open(&self) {
+        fs::write(self.0.path().join("open"), "").unwrap();
+    }
+}

@@ -1,0 +1,85 @@
+//! Replicas, restarts, limits and metrics.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::process::Command;
+
+use loam::api::Workspace;
+use rustix::process::Signal;
+use serde_json::json;
+
+use super::{Controller, Gate, operated, team};
+use crate::support::kubeconfig;
+use crate::team::{assert_has, auto, manifest};
+
+const ONE: &str = r#"resource "terraform_data" "a" {}"#;
+
+async fn get(controller: &Controller, path: &str) -> String {
+    let mut stream = TcpStream::connect(controller.logged("metrics on ").await).unwrap();
+    write!(stream, "GET {path} HTTP/1.1\r\nHost: loam\r\n\r\n").unwrap();
+    let mut reply = String::new();
+    stream.read_to_string(&mut reply).unwrap();
+    reply
+}
+
+#[tokio::test]
+async fn a_standby_acts_only_once_the_leader_is_gone_and_the_apply_goes_on() {
+    let ((team, mut leader), gate) = (operated("replicas").await, Gate::new());
+    leader.logged("leading").await;
+    let standby = Controller::start(&team, &[]);
+    team.workspace(auto(&gate.module())).await;
+    gate.reached().await;
+    assert_has(&get(&leader, "/metrics").await, &["loam_leader 1", r#"loam_runs_started_total{stage="apply"} 1"#]);
+    let idle = get(&standby, "/metrics").await;
+    assert!(idle.contains("loam_leader 0") && !idle.contains("loam_reconciles_total{"), "{idle}");
+    assert_has(&get(&standby, "/healthz").await, &["200 OK"]);
+
+    assert!(leader.stop(Signal::TERM).success());
+    standby.logged("leading").await;
+    gate.open();
+    assert_eq!(team.until("UpToDate").await.resource_count, Some(3));
+    assert_eq!((team.plans().await.len(), gate.passes()), (1, 1));
+    assert_has(&get(&standby, "/metrics").await, &[r#"loam_workspaces{reason="UpToDate"} 1"#]);
+}
+
+#[tokio::test]
+async fn a_killed_leader_is_replaced() {
+    let (team, mut leader) = operated("failover").await;
+    leader.logged("leading").await;
+    leader.stop(Signal::KILL);
+    let _standby = Controller::start(&team, &[]);
+    team.workspace(auto(ONE)).await;
+    team.until("UpToDate").await;
+}
+
+#[tokio::test]
+async fn max_runs_queues_and_the_selector_leaves_others_alone() {
+    let (team, gate) = (team("limits").await, Gate::new());
+    let _controller = Controller::start(&team, &["--max-runs", "1", "--selector", "shard!=other"]);
+    let mut foreign = manifest("Workspace", "foreign", auto(ONE));
+    foreign["metadata"]["labels"] = json!({"shard": "other"});
+    team.create::<Workspace>(foreign).await;
+    team.workspace(auto(&gate.module())).await;
+    gate.reached().await;
+    team.create::<Workspace>(manifest("Workspace", "second", auto(ONE))).await;
+    team.until_of("second", "Queued").await;
+    gate.open();
+    team.until_of("second", "UpToDate").await;
+    assert_eq!(team.api::<Workspace>().get("foreign").await.unwrap().status.unwrap().observed_generation, -1);
+}
+
+#[tokio::test]
+async fn wrong_flags_end_the_command_with_advice() {
+    let _crds = team("flags").await;
+    for (arguments, advice) in [
+        (&[][..], "--runner-image"),
+        (&["--runner", "process", "--plugin-dir", "/nowhere"], "--plugin-dir"),
+        (&["--runner", "process", "--selector", "a in"], "Check --selector"),
+        (&["--runner", "process", "--max-runs", "0"], "--max-runs"),
+    ] {
+        let mut loam = Command::new(env!("CARGO_BIN_EXE_loam"));
+        let output = loam.env("KUBECONFIG", kubeconfig()).arg("controller").args(arguments).output().unwrap();
+        assert!(!output.status.success());
+        assert_has(&String::from_utf8_lossy(&output.stderr), &[advice]);
+    }
+}

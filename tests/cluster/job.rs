@@ -1,0 +1,168 @@
+//! The chart on a real node, with runs in real Pods.
+
+use std::process::Command;
+use std::sync::Once;
+use std::time::Instant;
+
+use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::{Pod, Secret, ServiceAccount};
+use kube::api::ListParams;
+use kube::config::Kubeconfig;
+use kube::{Api, Config, ResourceExt};
+use loam::api::{Failure, Phase, Ticket};
+use serde_json::json;
+
+use crate::support::{Namespace, eventually, kubeconfig};
+use crate::team::{NAME, Team, assert_has, auto, message, module, project, succeeded, with};
+
+const ONE: &str = r#"resource "terraform_data" "a" {}"#;
+
+/// A namespace that admits only `restricted` Pods, in a cluster with the chart.
+async fn team(label: &str) -> Team {
+    static CHART: Once = Once::new();
+    CHART.call_once(|| {
+        let image = std::env::var("LOAM_TEST_IMAGE").expect("use scripts/test node");
+        let (repository, tag) = image.rsplit_once(':').unwrap();
+        let plugins = std::env::var("LOAM_TEST_IMAGE_PLUGIN_DIR").unwrap();
+        let values =
+            format!("image.repository={repository},image.tag={tag},image.pullPolicy=Never,runner.pluginDir={plugins}");
+        let mut helm = Command::new("helm");
+        helm.env("KUBECONFIG", kubeconfig()).args(["upgrade", "--install", "loam", &project("charts/loam")]);
+        helm.args([
+            "--namespace=loam-system",
+            "--create-namespace",
+            "--wait",
+            "--set=controller.replicas=2",
+            "--set",
+            &values,
+        ]);
+        succeeded(helm.output().unwrap());
+    });
+    let team = Team(Namespace::new(label).await);
+    succeeded(team.kubectl(&["label", "namespace", &team.name, "pod-security.kubernetes.io/enforce=restricted"]));
+    eventually("the default account", async || team.api::<ServiceAccount>().get_opt("default").await.unwrap()).await;
+    team
+}
+
+/// The apply's Pod, once its provisioner has started.
+async fn applying(team: &Team) -> String {
+    let provisioning = async || {
+        let pods = team.api::<Pod>();
+        let name =
+            pods.list(&ListParams::default().labels("loam.dev/stage=apply")).await.unwrap().items.pop()?.name_any();
+        pods.logs(&name, &Default::default()).await.ok()?.contains(": working").then_some(name)
+    };
+    eventually("the provisioner to start", provisioning).await
+}
+
+fn slow(seconds: u32) -> String {
+    format!(
+        r#"resource "terraform_data" "slow" {{
+          provisioner "local-exec" {{ command = "echo working; sleep {seconds}" }}
+        }}
+        resource "terraform_data" "then" {{ depends_on = [terraform_data.slow] }}"#
+    )
+}
+
+#[tokio::test]
+async fn the_examples_go_from_manifest_to_ready() {
+    let team = team("examples").await;
+    for (example, workspace, resources) in
+        [("small", "small", 10), ("quickstart", "quickstart", 6), ("inputs", "service", 1)]
+    {
+        succeeded(team.kubectl(&["apply", "-f", &project(&format!("examples/{example}"))]));
+        if example != "small" {
+            let applied = Instant::now();
+            let plan = team.until_of(workspace, "AwaitingApproval").await.current_plan.unwrap();
+            eprintln!("{example}: a Plan to review after {:.2?}", applied.elapsed());
+            team.approve(&plan).await;
+        }
+        assert_eq!(team.until_of(workspace, "UpToDate").await.resource_count, Some(resources));
+    }
+    team.until_tidy().await;
+    let jobs = team.api::<Job>().list(&ListParams::default().labels("loam.dev/workspace=small")).await.unwrap();
+    assert_eq!(jobs.iter().map(|job| &*job.owner_references()[0].kind).collect::<Vec<_>>(), ["Plan", "Plan"]);
+    let logs = succeeded(team.kubectl(&["logs", "-l", "loam.dev/stage", "--tail=-1"]));
+    assert_has(&logs, &["random_pet.name: Create finished"]);
+    let visible = logs + &succeeded(team.kubectl(&["get", "jobs,pods,plans,events", "-o", "yaml"]));
+    assert!(!visible.contains("not-a-real-token"));
+
+    succeeded(team.kubectl(&["delete", "workspaces", "--all"]));
+    eventually("the Jobs to go", async || {
+        team.api::<Job>().list(&Default::default()).await.unwrap().items.is_empty().then_some(())
+    })
+    .await;
+    assert!(team.secret_names().await.contains(&"tfstate-default-small".into()));
+}
+
+#[tokio::test]
+async fn a_run_reaches_only_its_own_objects_and_drains_when_its_pod_is_deleted() {
+    let team = team("token").await;
+    team.workspace(auto(&slow(10))).await;
+    let pod = applying(&team).await;
+    let plan = team.until("Applying").await.current_plan.unwrap();
+    let run = pod.rsplit_once('-').unwrap().0;
+    let ticket = &team.api::<Secret>().get(run).await.unwrap().data.unwrap()["ticket"].0;
+    let mut config = Config::from_custom_kubeconfig(Kubeconfig::read_from(kubeconfig()).unwrap(), &Default::default())
+        .await
+        .unwrap();
+    config.auth_info.token = Some(Ticket::from_bytes(ticket).unwrap().token.into());
+    let reviews = Api::<SelfSubjectAccessReview>::all(loam::cluster::client(config).unwrap());
+    succeeded(team.kubectl(&["delete", "pod", &pod, "--wait=false"]));
+    for (verb, group, resource, name, allowed) in [
+        ("update", "", "secrets", "tfstate-default-app", true),
+        ("get", "", "secrets", "tfstate-default-other", false),
+        ("get", "", "secrets", "loam-claim-tfstate-default-app", false),
+        ("list", "", "secrets", "", false),
+        ("create", "", "secrets", "tfstate-default-app", false),
+        ("delete", "", "secrets", "tfstate-default-app", false),
+        ("update", "coordination.k8s.io", "leases", "lock-tfstate-default-other", false),
+        ("patch", "loam.dev", "plans", &plan, false),
+        ("approve", "loam.dev", "workspaces", NAME, false),
+    ] {
+        let asked = json!({"namespace": team.name, "verb": verb, "group": group, "resource": resource, "name": name});
+        let review = serde_json::from_value(json!({"spec": {"resourceAttributes": asked}})).unwrap();
+        assert_eq!(
+            reviews.create(&Default::default(), &review).await.unwrap().status.unwrap().allowed,
+            allowed,
+            "{asked}"
+        );
+    }
+
+    let cut = team.phase(&plan, Phase::Failed).await;
+    assert_eq!((cut.failure, cut.state.as_ref().unwrap().resource_count), (Some(Failure::Interrupted), 1));
+    let ready = team.until("UpToDate").await;
+    let rest = team.phase(&ready.last_applied_plan.unwrap(), Phase::Applied).await;
+    assert_eq!(rest.summary.unwrap().to_string(), "1 to add, 0 to change, 0 to destroy");
+}
+
+#[tokio::test]
+async fn an_apply_outlives_its_workspace_and_plan() {
+    let team = team("outlive").await;
+    team.workspace(auto(&slow(4))).await;
+    applying(&team).await;
+    succeeded(team.kubectl(&["delete", "workspaces,plans", "--all", "--cascade=foreground"]));
+    team.until_tidy().await;
+    assert_eq!(team.addresses().await, ["terraform_data.slow", "terraform_data.then"]);
+    assert_eq!(team.store(NAME).holder().await.unwrap(), None);
+    assert!(team.api::<Job>().list(&Default::default()).await.unwrap().items.is_empty());
+}
+
+#[tokio::test]
+async fn a_pod_that_cannot_start_or_dies_is_explained() {
+    let team = team("pods").await;
+    let container =
+        |fields| json!({"runner": {"podTemplate": {"spec": {"containers": [with(json!({"name": "loam"}), fields)]}}}});
+    team.workspace(with(module(ONE), container(json!({"image": "localhost/absent:1"})))).await;
+    team.status_of(NAME, |status| message(status).contains("localhost/absent:1")).await;
+
+    team.edit(container(json!({"command": ["/bin/sh", "-c", "exit 3"]}))).await;
+    assert_has(message(&team.until("PlanFailed").await), &["without a report", "code 3"]);
+
+    team.edit(container(json!({"imag": "x"}))).await;
+    assert_has(message(&team.until("InvalidSpec").await), &["containers[0].imag"]);
+
+    team.edit(json!({"runner": null})).await;
+    team.review().await;
+}
