@@ -85,7 +85,7 @@ impl Run {
         save(&**store, &stored, state.clone(), &result.in_doubt).await.map_err(|problems| self.rescue(&state, problems))
     }
 
-    fn check_applicable(&self, plan: &Plan, stored: &Stored) -> Result<()> {
+    pub(super) fn check_applicable(&self, plan: &Plan, stored: &Stored) -> Result<()> {
         // A stock tool writes an empty state on merely opening a backend.
         let still_empty = plan.base.lineage.is_empty() && stored.state.serial == 0 && stored.state.objects.is_empty();
         let (summary, hint) = match () {

@@ -5,7 +5,7 @@ use super::{Attempt, Job, Report, failed};
 use crate::api::{Failure, Phase};
 use crate::config::Inputs;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
-use crate::plan::{Plan, StateVersion};
+use crate::plan::Plan;
 use crate::run::{Run, unpack_folder};
 use crate::state::Stored;
 
@@ -16,10 +16,10 @@ impl Job {
             return Ok(Report::new(Phase::Superseded, "The Workspace, or something that it refers to, has changed."));
         }
         let (plan, digest) = self.reviewed_plan(status.digest.as_deref()).await.map_err(failed(Failure::Error))?;
-        if plan.base != StateVersion::from(&stored.state) || plan.in_doubt != stored.in_doubt {
-            return Ok(Report::new(Phase::Superseded, "The state has changed since this was planned, so it is stale."));
-        }
         let (run, inputs) = self.unpack(&plan).map_err(failed(Failure::Error))?;
+        if let Err(stale) = run.check_applicable(&plan, stored) {
+            return Ok(Report::new(Phase::Superseded, stale.to_string()));
+        }
         if self.stop.cause().is_some() || !self.tracker.claim(&digest).await.map_err(failed(Failure::Interrupted))? {
             return Err(failed(Failure::Interrupted)(Diagnostic::error("Nothing was applied")));
         }

@@ -18,7 +18,9 @@ impl Job {
         let mut warnings = Diagnostics::new();
         self.fresh_folder().map_err(failed(Failure::Error))?;
         let (run, inputs, config, options) = self.load(&mut warnings).map_err(failed(Failure::Invalid))?;
-        run.init(&config, &stored.state, &InitOptions::default()).map_err(failed(Failure::Error))?;
+        // Hashing a large provider takes a while, during which the lock must still be renewed.
+        let init = || run.init(&config, &stored.state, &InitOptions::default());
+        tokio::task::block_in_place(init).map_err(failed(Failure::Error))?;
         let mut plan = match run.plan(&config, &inputs, stored, &options).await.into_result(&mut warnings) {
             Ok(plan) => plan,
             Err(diagnostics) => return Err(Failed { failure: blame(&run, &config, &inputs).await, diagnostics }),
@@ -77,7 +79,8 @@ impl Job {
 
 /// An error that shows with no state and no credentials is in the module. Any other may pass by itself.
 async fn blame(run: &Run, config: &Arc<Config>, inputs: &Inputs) -> Failure {
-    let in_module = inputs.resolve(config.root()).diagnostics.has_errors()
+    let in_module = config.is_empty()
+        || inputs.resolve(config.root()).diagnostics.has_errors()
         || (!run.cancel.is_cancelled() && run.validate(config).await.errors().any(|error| error.span.is_some()));
     if in_module { Failure::Invalid } else { Failure::Error }
 }
