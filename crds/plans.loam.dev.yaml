@@ -123,7 +123,7 @@ spec:
               workspace:
                 description: The name of a Workspace in the same namespace.
                 maxLength: 63
-                minLength: 1
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
                 x-kubernetes-validations:
                 - message: is immutable

@@ -12,7 +12,7 @@ mod runner;
 mod schema;
 mod workspace;
 
-pub use self::condition::{Health, Reason, conditions, shorten};
+pub use self::condition::{Health, Reason, shorten};
 pub use self::inputs::{RunInputs, Stage, Ticket, VariableInput, VariableSource, is_inside};
 pub use self::plan::{
     ChangeAction, ChangeEntry, Failure, Phase, Plan, PlanMode, PlanSpec, PlanStatus, RoomRequest, StateReport, Summary,

@@ -1,12 +1,14 @@
 //! Labels, annotations, and the names of the objects that belong to a Plan.
 
+use std::collections::BTreeMap;
+
 use kube::ResourceExt;
 use sha2::{Digest, Sha256};
 
 use super::{Plan, Stage};
 
 pub const WORKSPACE_LABEL: &str = "loam.dev/workspace";
-/// Holds the Plan's [`stem`].
+/// Holds the Plan's name, or its [`stem`] if that is too long for a label.
 pub const PLAN_LABEL: &str = "loam.dev/plan";
 pub const STAGE_LABEL: &str = "loam.dev/stage";
 
@@ -33,7 +35,19 @@ pub fn derived(name: &str, seed: &str) -> String {
 
 /// What the names of a Plan's objects start with. No other Plan has it, not even a later one of the same name.
 pub fn stem(plan: &Plan) -> String {
-    derived(&plan.spec.workspace, &plan.uid().unwrap_or_default())
+    derived(&plan.name_any(), &plan.uid().unwrap_or_default())
+}
+
+/// For the objects of a Plan.
+pub fn labels(workspace: &str, plan: &str, stem: &str) -> BTreeMap<String, String> {
+    let plan = if plan.len() <= 63 { plan } else { stem };
+    [(WORKSPACE_LABEL.into(), workspace.into()), (PLAN_LABEL.into(), plan.into())].into()
+}
+
+/// Whether it could be an object's name. Other text must not become part of a request's path.
+pub fn is_valid(name: &str) -> bool {
+    let plain = |each: char| each.is_ascii_lowercase() || each.is_ascii_digit();
+    name.starts_with(plain) && name.chars().all(|each| plain(each) || each == '-' || each == '.')
 }
 
 /// A run's Job, and its ServiceAccount, Role, RoleBinding and Secret.

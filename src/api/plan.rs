@@ -9,8 +9,9 @@ use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::schema::{any_object, immutable, rule};
-use super::{Health, conditions, names};
+use super::condition::conditions;
+use super::schema::{NAME, any_object, immutable, rule};
+use super::{Health, names};
 
 /// What to plan. It is immutable, but for one write of `approved` with `approvedBy`, and one of `cancel`.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -41,7 +42,7 @@ use super::{Health, conditions, names};
 ]))]
 pub struct PlanSpec {
     /// The name of a Workspace in the same namespace.
-    #[schemars(length(min = 1, max = 63), extend("x-kubernetes-validations" = [immutable()]))]
+    #[schemars(length(max = 63), pattern(NAME), extend("x-kubernetes-validations" = [immutable()]))]
     pub workspace: String,
     /// `Normal` follows the module, `Destroy` removes everything, and `RefreshOnly` updates only the state.
     #[serde(default)]

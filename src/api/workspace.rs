@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::jiff::Timestamp;
 use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::schema::{any_json, any_object, immutable, rule, stays_inside};
-use super::{Runner, names};
+use super::condition::conditions;
+use super::schema::{NAME, any_json, any_object, immutable, rule, stays_inside};
+use super::{Health, Reason, Runner, names};
 
 /// The module to run, and how.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -46,7 +48,7 @@ pub struct WorkspaceSpec {
     pub var_files: Vec<String>,
     /// The value of `terraform.workspace`, and a part of the state's name. Immutable.
     #[serde(default = "default_terraform_workspace")]
-    #[schemars(length(max = 63), pattern(NAME_PART), extend("x-kubernetes-validations" = [immutable()]))]
+    #[schemars(length(max = 63), pattern(NAME), extend("x-kubernetes-validations" = [immutable()]))]
     pub terraform_workspace: String,
     /// Who decides that a Plan is applied.
     #[serde(default)]
@@ -61,8 +63,6 @@ pub struct WorkspaceSpec {
     #[serde(default)]
     pub runner: Runner,
 }
-
-const NAME_PART: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
 
 fn default_terraform_workspace() -> String {
     "default".into()
@@ -91,14 +91,14 @@ pub struct Source {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct NameRef {
     /// The name of an object in the Workspace's namespace.
-    #[schemars(length(max = 253), pattern(NAME_PART))]
+    #[schemars(length(max = 253), pattern(NAME))]
     pub name: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct KeyRef {
     /// The name of an object in the Workspace's namespace.
-    #[schemars(length(max = 253), pattern(NAME_PART))]
+    #[schemars(length(max = 253), pattern(NAME))]
     pub name: String,
     /// One of its keys.
     pub key: String,
@@ -171,7 +171,7 @@ pub struct StateSettings {
     /// The state is the Secret `tfstate-<terraformWorkspace>-<secretSuffix>`. Immutable. Defaults to the Workspace's
     /// name, with `-state` added if that ends in a dash and a number.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 63), pattern(NAME_PART), extend("x-kubernetes-validations" = [rule(
+    #[schemars(length(max = 63), pattern(NAME), extend("x-kubernetes-validations" = [rule(
         "!self.matches('-[0-9]+$')", "may not end in a dash and a number, as the parts of a split state do")]))]
     pub secret_suffix: Option<String>,
     /// Waits for a state to appear, and never plans from nothing.
@@ -233,6 +233,12 @@ impl Default for WorkspaceStatus {
 }
 
 impl WorkspaceStatus {
+    /// Sets the conditions, as of `generation`.
+    pub fn say(&mut self, (health, reason, message): (Health, Reason, &str), generation: Option<i64>, now: Timestamp) {
+        self.conditions = conditions(&self.conditions, (health, &reason.to_string(), message), generation, now);
+        self.observed_generation = generation.unwrap_or(0);
+    }
+
     pub fn ready(&self) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.type_ == "Ready")
     }

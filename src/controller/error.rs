@@ -21,6 +21,10 @@ impl Error {
         if let kube::Error::Api(status) = &**cause { Some(status.code) } else { None }
     }
 
+    pub fn is_unreadable(&self) -> bool {
+        matches!(self, Self::Call { cause, .. } if matches!(**cause, kube::Error::SerdeError(_)))
+    }
+
     /// Whether something changed between observing and acting, so that observing again is all it takes.
     pub fn is_race(&self) -> bool {
         self.code() == Some(409)

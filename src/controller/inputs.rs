@@ -13,7 +13,7 @@ use super::context::Scope;
 use super::decide::Obstacle;
 use super::error::{Result, call};
 use super::references::{Kind, Reference};
-use crate::api::{Reason, RunInputs, Variable, VariableInput, VariableSource, VariablesFrom, Workspace};
+use crate::api::{Reason, RunInputs, Variable, VariableInput, VariableSource, VariablesFrom, Workspace, names};
 
 const MAX_INPUT_BYTES: usize = 32 << 20;
 
@@ -57,7 +57,9 @@ async fn read(scope: Scope<'_>, reference: Reference) -> Result<(Reference, Opti
     let binary = |data: Option<BTreeMap<String, k8s_openapi::ByteString>>| {
         data.into_iter().flatten().map(|(key, value)| (key, Bytes::from(value.0)))
     };
-    let data = if reference.0 == Kind::Secret {
+    let data = if !names::is_valid(&reference.1) {
+        None
+    } else if reference.0 == Kind::Secret {
         let secret = call("read a Secret", scope.api::<Secret>().get_opt(&reference.1)).await?;
         secret.map(|secret| binary(secret.data).collect())
     } else {

@@ -3,18 +3,19 @@
 use std::time::{Duration, Instant};
 
 use k8s_openapi::jiff::Timestamp;
-use kube::api::PostParams;
+use kube::Resource;
+use kube::api::{ObjectMeta, PostParams};
+use serde::{Deserialize, Serialize};
 
 use super::act::Actor;
 use super::context::{Scope, locked};
 use super::decide::{Action, Decision, Observed, decide};
 use super::error::{Result, call};
 use super::{events, observe};
-use crate::api::{Health, Reason, Workspace, WorkspaceStatus, conditions};
+use crate::api::{Health, Reason, Workspace, WorkspaceStatus};
 
 /// Catches what happened while a watch was down.
 const RESYNC: Duration = Duration::from_mins(5);
-const AFTER_RACE: Duration = Duration::from_millis(100);
 
 /// Brings a Workspace one step on, and says how long it can then be left alone.
 pub async fn reconcile(scope: Scope<'_>) -> Duration {
@@ -22,10 +23,10 @@ pub async fn reconcile(scope: Scope<'_>) -> Duration {
     let result = match observe::workspace(scope).await {
         Ok(Some(workspace)) => reconcile_workspace(scope, workspace).await,
         Ok(None) => clear_leftovers(scope).await.map(|()| None),
+        Err(error) if error.is_unreadable() => refuse_unreadable(scope).await.map(|()| None),
         Err(error) => Err(error),
     };
     let error = match result {
-        Err(error) if error.is_race() => return AFTER_RACE,
         Err(error) => error,
         Ok(recheck) => {
             scope.context.metrics.count_reconcile("ok", started.elapsed());
@@ -33,12 +34,14 @@ pub async fn reconcile(scope: Scope<'_>) -> Duration {
             return recheck.unwrap_or(RESYNC);
         }
     };
-    scope.context.metrics.count_reconcile("error", started.elapsed());
-    tracing::warn!(namespace = scope.key.namespace, workspace = scope.key.name, "{error}");
+    if !error.is_race() {
+        scope.context.metrics.count_reconcile("error", started.elapsed());
+        tracing::warn!(namespace = scope.key.namespace, workspace = scope.key.name, "{error}");
+    }
     let mut failures = locked(&scope.context.failures);
     let count = failures.entry(scope.key.clone()).or_default();
     *count = count.saturating_add(1);
-    Duration::from_millis(250).saturating_mul(2u32.saturating_pow(*count)).min(Duration::from_mins(1))
+    Duration::from_millis(100).saturating_mul(2u32.saturating_pow(*count)).min(Duration::from_mins(1))
 }
 
 async fn reconcile_workspace(scope: Scope<'_>, workspace: Workspace) -> Result<Option<Duration>> {
@@ -87,6 +90,30 @@ pub async fn clear_leftovers(scope: Scope<'_>) -> Result<()> {
     Actor::new(scope, &observed, None).perform(&decision.actions).await
 }
 
+/// A Workspace without its spec.
+#[derive(Clone, Debug, Serialize, Deserialize, Resource)]
+#[resource(inherit = Workspace)]
+#[serde(rename_all = "camelCase")]
+struct Specless {
+    api_version: String,
+    kind: String,
+    metadata: ObjectMeta,
+    status: WorkspaceStatus,
+}
+
+/// The API server takes JSON that is nested more deeply than loam reads. Writing the same status again changes nothing.
+async fn refuse_unreadable(scope: Scope<'_>) -> Result<()> {
+    let (api, params) = (scope.api::<Specless>(), PostParams::default());
+    let mut workspace = call("read the Workspace", api.get(&scope.key.name)).await?;
+    let message = "Cannot read the spec. A value in it may be nested at most 100 deep.";
+    workspace.status.say(
+        (Health::Stalled, Reason::InvalidSpec, message),
+        workspace.metadata.generation,
+        Timestamp::now(),
+    );
+    call("update the Workspace's status", api.replace_status(&scope.key.name, &params, &workspace)).await.map(drop)
+}
+
 fn launches(decision: &Decision) -> bool {
     decision.actions.iter().any(|action| matches!(action, Action::Launch { .. }))
 }
@@ -123,10 +150,11 @@ fn pass_turn(scope: Scope<'_>) {
 
 fn failed(workspace: &Workspace, message: &str) -> WorkspaceStatus {
     let mut status = workspace.status.clone().unwrap_or_default();
-    let (generation, reason) = (workspace.metadata.generation, Reason::ReconcileFailed.to_string());
-    status.conditions =
-        conditions(&status.conditions, (Health::Reconciling, &reason, message), generation, Timestamp::now());
-    status.observed_generation = generation.unwrap_or(0);
+    status.say(
+        (Health::Reconciling, Reason::ReconcileFailed, message),
+        workspace.metadata.generation,
+        Timestamp::now(),
+    );
     status
 }
 

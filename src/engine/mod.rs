@@ -16,6 +16,7 @@ mod walk;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
@@ -37,6 +38,8 @@ pub struct Settings {
     pub parallelism: usize,
     /// Starts nothing more, and finishes what is in flight.
     pub cancel: CancellationToken,
+    /// How long a cancelled apply lets its calls run before it asks providers to cut them short.
+    pub patience: Duration,
     pub observer: Arc<dyn Fn(Event) + Send + Sync>,
     /// A root output made from a sensitive value becomes sensitive, and is not an error.
     pub outputs_inherit_sensitivity: bool,

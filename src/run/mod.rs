@@ -10,6 +10,7 @@ mod providers;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
@@ -34,6 +35,8 @@ pub struct Run {
     pub parallelism: usize,
     /// Starts nothing more, finishes what is in flight, and saves.
     pub cancel: CancellationToken,
+    /// How long a cancelled apply lets its calls run before it asks providers to cut them short.
+    pub patience: Duration,
     pub observer: Arc<dyn Fn(Event) + Send + Sync>,
     /// A root output made from a sensitive value becomes sensitive, and is not an error.
     pub outputs_inherit_sensitivity: bool,
@@ -51,6 +54,7 @@ impl Run {
             workspace: "default".into(),
             parallelism: 10,
             cancel: CancellationToken::new(),
+            patience: Duration::from_secs(30),
             observer: Arc::new(drop),
             outputs_inherit_sensitivity: false,
             provider_answers: BTreeMap::new(),
@@ -167,6 +171,7 @@ impl Run {
             workspace: self.workspace.clone(),
             parallelism: self.parallelism,
             cancel: self.cancel.clone(),
+            patience: self.patience,
             observer: self.observer.clone(),
             outputs_inherit_sensitivity: self.outputs_inherit_sensitivity,
             provider_answers: self.provider_answers.clone(),

@@ -3,7 +3,7 @@
 use kube::ResourceExt;
 
 use super::{Next, Progress, Run, Subject, Turn, retry_delay, status_of};
-use crate::api::{Failure, Health, Phase, Plan, Reason, Stage, WorkspaceStatus, conditions};
+use crate::api::{Failure, Health, Phase, Plan, Reason, Stage, WorkspaceStatus};
 use crate::cluster::Holder;
 
 type Verdict = (Health, Reason, String);
@@ -13,10 +13,7 @@ impl Turn<'_> {
         let workspace = &subject.workspace;
         let mut status = workspace.status.clone().unwrap_or_default();
         let (health, reason, message) = self.verdict(subject, next);
-        let generation = workspace.metadata.generation;
-        status.conditions =
-            conditions(&status.conditions, (health, &reason.to_string(), &message), generation, self.now);
-        status.observed_generation = generation.unwrap_or(0);
+        status.say((health, reason, &message), workspace.metadata.generation, self.now);
         status.current_plan = self.current().filter(|_| !matches!(next, Next::NewPlan)).map(Plan::name_any);
         status.apply_attempts = Some(self.applies(subject)).filter(|count| *count > 0);
         if !workspace.is_suspended() && reason != Reason::Applying {

@@ -25,7 +25,8 @@ const RECORD: &str = "loam.dev/run.v1";
 const TOKEN_MARGIN: Duration = Duration::from_hours(1);
 
 pub fn record(account: &ServiceAccount) -> Option<RunRecord> {
-    serde_json::from_str(account.annotations().get(RECORD)?).ok()
+    let record: RunRecord = serde_json::from_str(account.annotations().get(RECORD)?).ok()?;
+    (names::run(&record.stem, record.stage) == account.name_any()).then_some(record)
 }
 
 /// The most parts that a blob of `size` bytes can take.
@@ -34,11 +35,8 @@ pub fn parts_for(size: usize) -> usize {
 }
 
 pub fn labels(scope: Scope<'_>, record: &RunRecord) -> BTreeMap<String, String> {
-    let mut labels = scope.labels();
-    labels.extend([
-        (names::PLAN_LABEL.into(), record.stem.clone()),
-        (names::STAGE_LABEL.into(), record.stage.to_string()),
-    ]);
+    let mut labels = names::labels(&scope.key.name, &record.plan, &record.stem);
+    labels.insert(names::STAGE_LABEL.into(), record.stage.to_string());
     labels
 }
 

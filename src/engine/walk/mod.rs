@@ -21,7 +21,6 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::time::Duration;
 
 use petgraph::graph::DiGraph;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -42,9 +41,6 @@ use crate::config::ModuleId;
 use crate::diagnostic::{Diagnostic, Diagnostics, Severity};
 use crate::eval::{DiskFiles, Environment, Evaluator};
 use crate::value::{Fields, Redactor, Value};
-
-/// How long a cancelled apply lets its calls run before it asks providers to cut them short.
-const PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Phase {
@@ -120,7 +116,7 @@ impl Walk {
         let stop = async {
             self.settings.cancel.cancelled().await;
             if !self.evaluator.environment().pure_only {
-                tokio::time::sleep(PATIENCE).await;
+                tokio::time::sleep(self.settings.patience).await;
             }
             self.stop.cancel();
             self.pool.stop().await;

@@ -61,9 +61,10 @@ pub async fn run(ticket: Ticket) -> Result<()> {
     let client = connect(&ticket)?;
     let tracker = Arc::new(Tracker::open(&client, &ticket).await?);
     let job = Job::new(ticket, client, tracker, stop).await?;
-    tokio::spawn(job.stop.clone().on_request(job.tracker.clone(), job.inputs.timeout));
+    let watch = tokio::spawn(job.stop.clone().on_request(job.tracker.clone(), job.inputs.timeout));
 
     let report = job.locked().await.unwrap_or_else(|failed| job.report_of(failed));
+    watch.abort();
     let message = job.secrets.scrub(&report.message);
     // The lock is free by now, so the next run can start as soon as this is seen.
     let finish = |status: &mut PlanStatus| {

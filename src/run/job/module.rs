@@ -87,6 +87,7 @@ impl Job {
         run.workspace = self.inputs.terraform_workspace.clone();
         run.parallelism = self.inputs.parallelism;
         run.cancel = self.stop.token.clone();
+        run.patience = self.inputs.grace.mul_f32(0.8);
         run.observer = Arc::new(move |event| log(&event, &secrets));
         run.outputs_inherit_sensitivity = true;
         Ok(run)

@@ -116,8 +116,7 @@ fn entry(change: &Change) -> ChangeEntry {
 async fn write_parts(job: &Job, diff: &str, changes: &str) -> Result<Vec<String>> {
     let (plan, stem) = (&job.tracker.plan, names::stem(&job.tracker.plan));
     let maps = Api::<ConfigMap>::namespaced(job.client.clone(), &job.ticket.namespace);
-    let labels =
-        [(names::WORKSPACE_LABEL.into(), plan.spec.workspace.clone()), (names::PLAN_LABEL.into(), stem.clone())];
+    let labels = names::labels(&plan.spec.workspace, &job.ticket.plan, &stem);
     let (mut unused, mut written) = (names::review_parts(&stem), Vec::new());
     for (key, mut rest) in [("diff", diff), ("changes", changes)] {
         while !rest.is_empty() {
@@ -127,7 +126,7 @@ async fn write_parts(job: &Job, diff: &str, changes: &str) -> Result<Vec<String>
             (part, rest) = rest.split_at(rest.floor_char_boundary(PART_BYTES));
             let metadata = ObjectMeta {
                 name: Some(name.clone()),
-                labels: Some(labels.clone().into()),
+                labels: Some(labels.clone()),
                 owner_references: Some(plan.owner_ref(&()).into_iter().collect()),
                 ..ObjectMeta::default()
             };

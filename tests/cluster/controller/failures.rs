@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Gate, operated};
 use crate::support::eventually;
-use crate::team::{NAME, Team, assert_has, auto, holds, manifest, message, module, with};
+use crate::team::{NAME, Team, assert_has, auto, holds, manifest, message, module, succeeded, with};
 
 #[tokio::test]
 async fn a_module_error_stalls_with_its_place_and_leaves_the_state() {
@@ -117,4 +117,17 @@ async fn a_killed_apply_fails_its_plan_and_what_was_in_flight_needs_a_person() {
     assert!(plan.changes.iter().all(|change| change.address != "terraform_data.first"));
     team.approve(&second).await;
     assert_eq!(team.until("UpToDate").await.resource_count, Some(3));
+}
+
+#[tokio::test]
+async fn a_spec_that_cannot_be_used_stalls_only_its_own_workspace() {
+    let (team, _controller) = operated("unusable").await;
+    let deep = (0..150).fold(json!(1), |inner, _| json!([inner]));
+    let spec = with(module(""), json!({"variables": [{"name": "a", "value": deep}]}));
+    succeeded(team.kubectl_apply(&manifest("Workspace", "deep", spec).to_string()));
+    succeeded(team.kubectl(&["wait", "workspace/deep", "--for=condition=Stalled", "--timeout=60s"]));
+    assert_has(&succeeded(team.kubectl(&["get", "lws", "-o", "wide"])), &["InvalidSpec", "nested"]);
+
+    team.workspace(with(module(""), json!({"runner": {"envFrom": [{"secretRef": {"name": "Not/A-Name"}}]}}))).await;
+    assert_has(message(&team.until("InputMissing").await), &["Not/A-Name", "spec.runner.envFrom"]);
 }

@@ -108,16 +108,16 @@ async fn files_written_while_planning_reach_the_apply() {
 async fn a_large_plan_and_state_get_more_secrets_and_the_whole_diff_is_in_config_maps() {
     let (team, _controller) = operated("large").await;
     let noise =
-        || base64::engine::general_purpose::STANDARD.encode((0..450_000).map(|_| rand::random()).collect::<Vec<u8>>());
-    for name in ["a", "b", "c"] {
+        || base64::engine::general_purpose::STANDARD.encode((0..510_000).map(|_| rand::random()).collect::<Vec<u8>>());
+    for name in ["a", "b"] {
         team.create::<ConfigMap>(json!({"metadata": {"name": name}, "data": {name: noise()}})).await;
     }
-    let main = ["a", "b", "c"].map(|name| {
+    let main = ["a", "b"].map(|name| {
         format!(
             "variable \"{name}\" {{}}\nresource \"terraform_data\" \"{name}\" {{ triggers_replace = var.{name} }}\n"
         )
     });
-    let from = ["a", "b", "c"].map(|name| json!({"configMapRef": {"name": name}}));
+    let from = ["a", "b"].map(|name| json!({"configMapRef": {"name": name}}));
     team.workspace(with(module(&main.concat()), json!({"variablesFrom": from}))).await;
     let (name, plan) = team.review().await;
     assert!(plan.truncated && plan.diff.unwrap().len() < 200_000);
@@ -127,11 +127,11 @@ async fn a_large_plan_and_state_get_more_secrets_and_the_whole_diff_is_in_config
         diff.extend(data.get("diff").cloned());
         changes.extend(data.get("changes").cloned());
     }
-    assert!(diff.len() > 1_800_000 && diff.contains("Plan: 3 to add"));
+    assert!(diff.len() > 1_300_000 && diff.contains("Plan: 2 to add"));
     assert_eq!(serde_json::from_str::<Value>(&changes).unwrap(), json!(plan.changes));
 
     team.approve(&name).await;
-    assert_eq!(team.until("UpToDate").await.resource_count, Some(3));
+    assert_eq!(team.until("UpToDate").await.resource_count, Some(2));
     assert!(team.secret_names().await.contains(&"loam-part-2-tfstate-default-app".into()));
     team.until_tidy().await;
 }

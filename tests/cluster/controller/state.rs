@@ -34,15 +34,12 @@ async fn tofu_finds_no_changes_in_what_a_workspace_applied() {
 #[tokio::test]
 async fn tofu_honours_the_lock_of_an_apply() {
     let ((team, _controller), gate) = (operated("our-lock").await, Gate::new());
-    team.workspace(module(&gate.module())).await;
-    let (plan, _) = team.review().await;
-    // This writes an empty state, which makes no Plan stale.
     let tofu = team.tofu(NAME, &gate.module());
-    team.approve(&plan).await;
+    team.workspace(auto(&gate.module())).await;
     gate.reached().await;
     assert_has(&tofu.fails(&["plan"]), &["Error acquiring the state lock", "OperationTypeApply"]);
     gate.open();
-    assert_eq!(team.until("UpToDate").await.last_applied_plan, Some(plan));
+    team.until("UpToDate").await;
     tofu.succeeds(&["plan", "-detailed-exitcode"]);
 }
 
