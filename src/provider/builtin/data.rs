@@ -38,7 +38,7 @@ pub fn plan(prior: &Value, proposed: Value) -> Planned {
     let planned = if proposed.is_null() {
         proposed
     } else if prior.is_null() || replaced {
-        let output = if input.is_null() { Value::null(Type::Dynamic) } else { Value::unknown(input.ty()) };
+        let output = if input.is_null() { input } else { Value::unknown(input.ty()) };
         with(&proposed, [("id", Value::unknown(Type::String).refined_not_null()), ("output", output)])
     } else if changed("input") {
         with(&proposed, [("output", Value::unknown(input.ty()))])
