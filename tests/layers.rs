@@ -33,7 +33,8 @@ fn rank(layer: &str) -> usize {
 
 /// What is wrong with the imports of one file, `depth` modules below the crate's root.
 fn violations(layer: &str, depth: usize, source: &str) -> Vec<String> {
-    let pattern = Regex::new(r"\b(?:crate::(\{|\w+)|((?:super::)+)(\w+)|(kube|k8s_openapi)::)").expect("a valid pattern");
+    let pattern =
+        Regex::new(r"\b(?:crate::(\{|\w+)|((?:super::)+)(\w+)|(kube|k8s_openapi)::)").expect("a valid pattern");
     let code = source.lines().filter(|line| !line.trim_start().starts_with("//"));
     let found = code.flat_map(|line| pattern.captures_iter(line)).filter(|found| {
         if let Some(used) = found.get(1).map(|name| name.as_str()) {
@@ -61,7 +62,8 @@ fn each_layer_imports_only_earlier_ones() {
         if relative.extension().is_some_and(|extension| extension == "rs") && layer != "bin" {
             let depth = entry.depth() - usize::from(relative.ends_with("mod.rs"));
             let source = std::fs::read_to_string(entry.path()).unwrap();
-            wrong.extend(violations(layer, depth, &source).iter().map(|used| format!("{}: {used}", relative.display())));
+            wrong
+                .extend(violations(layer, depth, &source).iter().map(|used| format!("{}: {used}", relative.display())));
             checked += 1;
         }
     }

@@ -22,6 +22,12 @@ pub struct Block {
     needs: Vec<String>,
 }
 
+impl Block {
+    pub fn has_instances(&self) -> bool {
+        self.repeat != Repeat::Count(0)
+    }
+}
+
 /// Each block needs only blocks before it.
 pub struct Graph {
     pub blocks: Vec<Block>,
@@ -80,8 +86,17 @@ impl Graph {
 
     fn add(&mut self) {
         self.named += 1;
-        let (repeat, needs, creates_first) = (self.repeat(), self.needs(self.blocks.len()), self.random.random_bool(0.25));
-        self.blocks.push(Block { name: format!("r{}", self.named), size: 0, zone: 0, creates_first, fails: false, repeat, needs });
+        let (repeat, needs, creates_first) =
+            (self.repeat(), self.needs(self.blocks.len()), self.random.random_bool(0.25));
+        self.blocks.push(Block {
+            name: format!("r{}", self.named),
+            size: 0,
+            zone: 0,
+            creates_first,
+            fails: false,
+            repeat,
+            needs,
+        });
     }
 
     fn repeat(&mut self) -> Repeat {

@@ -72,7 +72,8 @@ async fn a_wrong_result_is_saved_before_it_is_reported() {
 #[tokio::test]
 async fn unknown_blocks_of_a_set_may_merge() {
     let rule = |name| format!("rule {{ port = length(cloud_thing.{name}.id) }}");
-    let bench = Bench::after(&(thing("a", "") + &thing("b", "") + &thing("c", &format!("{};{}", rule("a"), rule("b"))))).await;
+    let bench =
+        Bench::after(&(thing("a", "") + &thing("b", "") + &thing("c", &format!("{};{}", rule("a"), rule("b"))))).await;
     assert_eq!(attribute(bench.object("c").unwrap(), "rule").members().count(), 1);
 }
 
@@ -109,7 +110,11 @@ async fn a_failed_replacement_that_creates_first_leaves_the_old_object_in_place(
 
 #[tokio::test]
 async fn a_failure_skips_its_dependents_and_the_deletion_of_the_old_object() {
-    let main = |zone| thing("a", &format!("zone = {zone}; {CREATE_FIRST}")) + &thing("b", &child_of("a")) + &thing("c", &format!("size = {zone}"));
+    let main = |zone| {
+        thing("a", &format!("zone = {zone}; {CREATE_FIRST}"))
+            + &thing("b", &child_of("a"))
+            + &thing("c", &format!("size = {zone}"))
+    };
     let mut bench = Bench::after(&main(1)).await;
     bench.cloud.world().refused = vec!["b".into()];
     assert!(bench.attempt(&main(2)).await.contains("refused"));
@@ -118,7 +123,10 @@ async fn a_failure_skips_its_dependents_and_the_deletion_of_the_old_object() {
     assert_eq!(done, ["create a", "update b", "update c"]);
 
     bench.cloud.world().refused.clear();
-    assert_eq!(actions(&bench.plan(&main(2)).await.unwrap()), [Action::NoOp, Action::Delete, Action::Update, Action::NoOp]);
+    assert_eq!(
+        actions(&bench.plan(&main(2)).await.unwrap()),
+        [Action::NoOp, Action::Delete, Action::Update, Action::NoOp]
+    );
     bench.converge(&main(2)).await;
     assert_eq!(bench.mutations(), ["update b", "delete a"]);
 }
@@ -136,7 +144,11 @@ async fn deletions_are_ordered_around_writes() {
         (pair(&first, ""), pair(&first_2, "zone = 2"), "delete b, create a, create b, delete a"),
         (pair(&first, ""), thing("b", "size = 2"), "update b, delete a"),
         // The dependency is turned round: the old order serves the deletions and the new one the creations.
-        (pair("", ""), thing("a", &format!("zone = 2; {}", child_of("b"))) + &thing("b", "zone = 2"), "delete b, delete a, create b, create a"),
+        (
+            pair("", ""),
+            thing("a", &format!("zone = 2; {}", child_of("b"))) + &thing("b", "zone = 2"),
+            "delete b, delete a, create b, create a",
+        ),
     ] {
         let mut bench = Bench::after(&before).await;
         bench.converge(&after).await;

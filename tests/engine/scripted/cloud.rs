@@ -9,8 +9,8 @@ use jiff::Timestamp;
 use loam::address::Mode;
 use loam::diagnostic::{Diagnostic, Diagnostics, Outcome, Path, Result};
 use loam::provider::{
-    Applied, AttributeSchema, BlockSchema, Capabilities, Factory, IdentitySchema, NestedAttribute, NestedBlock, Nesting,
-    Opened, Planned, Provider, RawState, Remote, Schema, Schemas,
+    Applied, AttributeSchema, BlockSchema, Capabilities, Factory, IdentitySchema, NestedAttribute, NestedBlock,
+    Nesting, Opened, Planned, Provider, RawState, Remote, Schema, Schemas,
 };
 use loam::value::{Type, Value, json};
 
@@ -61,7 +61,8 @@ impl Cloud {
 }
 
 pub fn with(object: &Value, name: &str, value: Value) -> Value {
-    object.map_children(|step, old| if step.name().is_some_and(|at| &**at == name) { value.clone() } else { old.clone() })
+    object
+        .map_children(|step, old| if step.name().is_some_and(|at| &**at == name) { value.clone() } else { old.clone() })
 }
 
 pub fn text<'a>(object: &'a Value, name: &str) -> &'a str {
@@ -72,7 +73,10 @@ pub fn fail<T>(reply: &mut Outcome<T>, why: &str) {
     reply.diagnostics.push(Diagnostic::error(why));
 }
 
-fn block<const N: usize>(attributes: [(&str, AttributeSchema); N], blocks: BTreeMap<Arc<str>, NestedBlock>) -> Arc<BlockSchema> {
+fn block<const N: usize>(
+    attributes: [(&str, AttributeSchema); N],
+    blocks: BTreeMap<Arc<str>, NestedBlock>,
+) -> Arc<BlockSchema> {
     Arc::new(BlockSchema::new(attributes.into_iter().map(|(name, each)| (name.into(), each)).collect(), blocks))
 }
 
@@ -91,7 +95,10 @@ fn thing() -> Arc<BlockSchema> {
         ("password", AttributeSchema { write_only: true, ..optional(Type::String) }),
         ("tuning", AttributeSchema { computed: true, nested, ..optional(tuning.ty().clone()) }),
     ];
-    block(attributes, [("rule".into(), NestedBlock { nesting: Nesting::Set, block: rule, min_items: 0, max_items: 0 })].into())
+    block(
+        attributes,
+        [("rule".into(), NestedBlock { nesting: Nesting::Set, block: rule, min_items: 0, max_items: 0 })].into(),
+    )
 }
 
 /// `value` with `new()` for each `id` in it that `is_open`.
@@ -115,9 +122,12 @@ impl Factory for Cloud {
         let meta = block([("agent", AttributeSchema::optional(Type::String))], BTreeMap::new());
         let mut schemas = Schemas::new(config, Some(meta), Capabilities { plan_destroy: true, ..Default::default() });
         let identity = Some(IdentitySchema { version: 1, ty: Type::String });
-        schemas.add_resource(Mode::Managed, "cloud_thing", || Ok(Schema { version: SCHEMA_VERSION, block: thing(), identity }));
+        schemas.add_resource(Mode::Managed, "cloud_thing", || {
+            Ok(Schema { version: SCHEMA_VERSION, block: thing(), identity })
+        });
         let token = block([("value", AttributeSchema::computed(Type::String))], BTreeMap::new());
-        schemas.add_resource(Mode::Ephemeral, "cloud_token", || Ok(Schema { version: 0, block: token, identity: None }));
+        schemas
+            .add_resource(Mode::Ephemeral, "cloud_token", || Ok(Schema { version: 0, block: token, identity: None }));
         Ok(Arc::new(schemas))
     }
 
@@ -163,7 +173,14 @@ impl Provider for Cloud {
         bent(&world.on_read, name, Remote { value, private: "read".into(), identity: prior.identity.clone() })
     }
 
-    async fn plan(&self, _: &str, prior: &Remote, proposed: &Value, _: &Value, meta: Option<&Value>) -> Outcome<Planned> {
+    async fn plan(
+        &self,
+        _: &str,
+        prior: &Remote,
+        proposed: &Value,
+        _: &Value,
+        meta: Option<&Value>,
+    ) -> Outcome<Planned> {
         let name = text(if proposed.is_null() { &prior.value } else { proposed }, "name");
         let mut world = self.log(format!("plan {name}{}", meta.map_or("", |meta| text(meta, "agent"))));
         world.carried.push(("plan", prior.private.clone(), prior.identity.clone()));
@@ -174,7 +191,14 @@ impl Provider for Cloud {
         bent(&world.on_plan, name, Planned { object, requires_replace: vec![Path::attribute("zone")], legacy: false })
     }
 
-    async fn apply(&self, _: &str, prior: &Value, planned: &Remote, config: &Value, _: Option<&Value>) -> Outcome<Applied> {
+    async fn apply(
+        &self,
+        _: &str,
+        prior: &Value,
+        planned: &Remote,
+        config: &Value,
+        _: Option<&Value>,
+    ) -> Outcome<Applied> {
         tokio::task::yield_now().await;
         let (prior, value) = (prior.unmarked_deep(), planned.value.unmarked_deep());
         let verb = [(prior.is_null(), "create"), (value.is_null(), "delete")].into_iter().find(|(is, _)| *is);

@@ -75,7 +75,8 @@ impl Bench {
         self.journal.writes.lock().unwrap().clear();
         *self.journal.cloud.lock().unwrap() = self.cloud.clone();
         let engine = self.engine(main).await.unwrap();
-        let Outcome { value, diagnostics } = engine.apply(plan, Fields::new(), Journal::new(self.journal.clone())).await;
+        let Outcome { value, diagnostics } =
+            engine.apply(plan, Fields::new(), Journal::new(self.journal.clone())).await;
         let result = value.unwrap();
         self.stored = Stored { state: State::from_json(&result.state.to_json()).unwrap(), ..result };
         diagnostics.errors().map(|error| format!("{error}\n")).collect()
@@ -102,7 +103,13 @@ impl Bench {
 
     /// The calls whose names start with one of `verbs`, in order.
     fn calls(&self, verbs: &[&str]) -> Vec<String> {
-        self.cloud.world().calls.iter().filter(|call| verbs.iter().any(|verb| call.starts_with(verb))).cloned().collect()
+        self.cloud
+            .world()
+            .calls
+            .iter()
+            .filter(|call| verbs.iter().any(|verb| call.starts_with(verb)))
+            .cloned()
+            .collect()
     }
 
     fn mutations(&self) -> Vec<String> {

@@ -44,7 +44,8 @@ async fn blocks_in_a_set_keep_their_own_computed_values() {
     let plan = bench.plan(&thing("a", "rule { port = 3 }; rule { port = 2 }")).await.unwrap();
     let rules = |value: &Value| value.get("rule").unwrap().members().cloned().collect::<Vec<_>>();
     let (before, after) = (rules(&plan.changes[0].before), rules(&plan.changes[0].after));
-    let kept: Vec<_> = after.iter().filter(|rule| before.contains(rule)).map(|rule| rule.get("port").unwrap().as_i64()).collect();
+    let kept: Vec<_> =
+        after.iter().filter(|rule| before.contains(rule)).map(|rule| rule.get("port").unwrap().as_i64()).collect();
     assert_eq!(kept, [Some(2)]);
     assert_eq!(after.iter().filter(|rule| !rule.is_wholly_known()).count(), 1);
 }
@@ -52,12 +53,16 @@ async fn blocks_in_a_set_keep_their_own_computed_values() {
 #[tokio::test]
 async fn absent_blocks_are_empty_and_an_absent_attribute_written_as_blocks_is_null() {
     let bench = Bench::default();
-    let planned = async |body, name| bench.plan(&thing("a", body)).await.unwrap().changes[0].after.get(name).unwrap().clone();
+    let planned =
+        async |body, name| bench.plan(&thing("a", body)).await.unwrap().changes[0].after.get(name).unwrap().clone();
     assert_eq!(planned("", "rule").await.elements(), Some(&[][..]));
     assert!(planned("", "routes").await.is_null());
     assert_eq!(planned("routes = []", "routes").await.elements(), Some(&[][..]));
     let routes = planned("routes { to = \"x\" }", "routes").await;
-    assert!(text(&routes.elements().unwrap()[0], "to") == "x" && routes.elements().unwrap()[0].get("via").unwrap().is_null());
+    assert!(
+        text(&routes.elements().unwrap()[0], "to") == "x"
+            && routes.elements().unwrap()[0].get("via").unwrap().is_null()
+    );
     let unknown = "dynamic \"rule\" {; for_each = split(\",\", uuid()); content { port = 1 }; }";
     assert!(!planned(unknown, "rule").await.is_known());
 }
@@ -100,7 +105,9 @@ async fn null_blocks_in_a_read_are_no_change() {
 #[tokio::test]
 async fn only_a_listed_attribute_that_changes_forces_replacement() {
     let bench = Bench::after(&thing("a", "zone = 1")).await;
-    for (body, action) in [("zone = 1; size = 2", Update), ("zone = 2", DeleteThenCreate), ("zone = uuid()", DeleteThenCreate)] {
+    for (body, action) in
+        [("zone = 1; size = 2", Update), ("zone = 2", DeleteThenCreate), ("zone = uuid()", DeleteThenCreate)]
+    {
         assert_eq!(actions(&bench.plan(&thing("a", body)).await.unwrap()), [action], "{body}");
     }
     for (listed, expected) in [("password", "a write-only one always does"), ("nothing", "names no attribute")] {
@@ -119,7 +126,11 @@ async fn private_bytes_and_identity_travel_from_call_to_call() {
     let mut bench = Bench::after(&thing("a", "zone = 1")).await;
     let carried = |bench: &Bench| -> Vec<String> {
         let calls = std::mem::take(&mut bench.cloud.world().carried).into_iter();
-        calls.map(|(call, private, identity)| format!("{call} {} {}", String::from_utf8_lossy(&private), identity.is_some())).collect()
+        calls
+            .map(|(call, private, identity)| {
+                format!("{call} {} {}", String::from_utf8_lossy(&private), identity.is_some())
+            })
+            .collect()
     };
     carried(&bench);
     bench.plan(&thing("a", "zone = 2")).await.unwrap();
@@ -137,7 +148,10 @@ async fn older_objects_are_upgraded_and_newer_ones_refused() {
     bench.edit("a", |object| (object.schema_version, object.identity.as_mut().unwrap().version) = (0, 0));
     bench.converge(&main).await;
     let object = bench.object("a").unwrap();
-    assert_eq!((object.schema_version, object.identity.as_ref().unwrap().json.get()), (SCHEMA_VERSION, "\"upgraded from 0\""));
+    assert_eq!(
+        (object.schema_version, object.identity.as_ref().unwrap().json.get()),
+        (SCHEMA_VERSION, "\"upgraded from 0\"")
+    );
 
     bench.edit("a", |object| object.identity.as_mut().unwrap().version = 9);
     assert!(bench.refusal(&main).await.contains("newer version"));
@@ -161,7 +175,8 @@ async fn only_a_clean_null_means_that_an_object_is_gone() {
     assert_eq!(actions(&bench.plan(&main).await.unwrap()), [Create]);
     bench.cloud.world().on_read = Some(Box::new(|_, reply| fail(reply, "throttled")));
     assert!(bench.refusal(&main).await.contains("throttled"));
-    bench.cloud.world().on_read = Some(Box::new(|_, reply| *reply = Outcome { value: None, diagnostics: Default::default() }));
+    bench.cloud.world().on_read =
+        Some(Box::new(|_, reply| *reply = Outcome { value: None, diagnostics: Default::default() }));
     assert!(bench.plan(&main).await.is_err());
 }
 
@@ -221,7 +236,9 @@ async fn a_state_keeps_the_registry_host_that_it_came_with() {
     let mut bench = Bench::after(&thing("a", "")).await;
     bench.edit("a", |object| object.provider.source.host = "registry.terraform.io".into());
     bench.converge(&(thing("a", "") + &thing("b", ""))).await;
-    assert!(["a", "b"].iter().all(|name| &*bench.object(name).unwrap().provider.source.host == "registry.terraform.io"));
+    assert!(
+        ["a", "b"].iter().all(|name| &*bench.object(name).unwrap().provider.source.host == "registry.terraform.io")
+    );
 }
 
 #[tokio::test]

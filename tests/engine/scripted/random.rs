@@ -41,7 +41,8 @@ async fn step(bench: &mut Bench, graph: &Graph, turned_round: bool) {
     let main = graph.text("cloud_thing", |block, parents| {
         format!("name = \"{}\"\nsize = {}\nzone = {}\nparents = {parents}", block.name, block.size, block.zone)
     });
-    let failing: Vec<String> = graph.blocks.iter().filter(|block| block.fails).map(|block| block.name.clone()).collect();
+    let failing: Vec<String> =
+        graph.blocks.iter().filter(|block| block.fails).map(|block| block.name.clone()).collect();
     bench.cloud.world().refused = failing.clone();
     let plan = bench.plan(&main).await.unwrap();
     let errors = bench.apply(&main, &plan).await;

@@ -26,15 +26,22 @@ async fn a_write_only_value_that_comes_back_is_not_stored() {
         *value = with(value, "password", loam::value::Value::string("CANARY"));
     }));
     assert!(bench.attempt(&thing("a", "password = \"CANARY\"")).await.contains("inconsistent result"));
-    assert!(bench.object("a").is_some() && !String::from_utf8(bench.stored.state.to_json()).unwrap().contains("CANARY"));
+    assert!(
+        bench.object("a").is_some() && !String::from_utf8(bench.stored.state.to_json()).unwrap().contains("CANARY")
+    );
 }
 
 #[tokio::test]
 async fn an_ephemeral_resource_is_renewed_and_closed_after_its_users_even_when_they_fail() {
     let mut bench = Bench::default();
     bench.cloud.world().refused = vec!["a".into()];
-    let slow = thing("slow", "depends_on = [ephemeral.cloud_token.t]; provisioner \"local-exec\" { command = \"sleep 0.05\" }");
-    let main = TOKEN.to_owned() + &slow + &thing("a", "password = ephemeral.cloud_token.t.value; depends_on = [cloud_thing.slow]");
+    let slow = thing(
+        "slow",
+        "depends_on = [ephemeral.cloud_token.t]; provisioner \"local-exec\" { command = \"sleep 0.05\" }",
+    );
+    let main = TOKEN.to_owned()
+        + &slow
+        + &thing("a", "password = ephemeral.cloud_token.t.value; depends_on = [cloud_thing.slow]");
     assert!(bench.attempt(&main).await.contains("refused"));
     assert_eq!(bench.calls(&["open", "create a", "close"]), ["open", "create a", "close renewed"]);
 }
@@ -51,7 +58,9 @@ async fn an_ephemeral_resource_that_no_change_needs_is_not_opened_in_the_apply()
 async fn a_secret_that_a_provider_quotes_is_hidden() {
     let mut bench = Bench::default();
     bench.cloud.world().on_apply = Some(Box::new(|_, reply| fail(reply, "bad size \"CANARY-size\"")));
-    let errors = bench.attempt(&format!("locals {{ size = sensitive(\"CANARY-size\") }}\n{}", thing("a", "size = local.size"))).await;
+    let errors = bench
+        .attempt(&format!("locals {{ size = sensitive(\"CANARY-size\") }}\n{}", thing("a", "size = local.size")))
+        .await;
     assert!(errors.contains("bad size") && !errors.contains("CANARY"), "{errors}");
 }
 
