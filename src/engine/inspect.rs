@@ -42,7 +42,11 @@ impl Engine {
     pub async fn console(&self, inputs: Fields, state: &State) -> Outcome<Console> {
         let walk = Walk::new(self, Phase::Observe, inputs, Clock::Console);
         let state = Arc::new(state.clone());
-        let report = walk.run(&self.program.graph, |node, _| observe(walk.clone(), state.clone(), node)).await;
+        let visit = |node, _| {
+            let (walk, state) = (walk.clone(), state.clone());
+            async move { walk.observe(node, &state).await }
+        };
+        let report = walk.run(&self.program.graph, visit).await;
         Outcome { value: Some(Console(walk)), diagnostics: report.diagnostics }
     }
 
@@ -82,13 +86,16 @@ impl Engine {
     }
 }
 
-async fn observe(walk: Arc<Walk>, state: Arc<State>, node: Node) -> Report {
-    let report = match &walk.program.graph[node].kind {
-        Kind::Resource(resource) => walk.visit_instances(node, resource, Skipped::new(), &state).await.0,
-        Kind::Provider(_) | Kind::Check(_) => Report::default(),
-        _ => walk.visit(node).await,
-    };
-    Report { failure: Default::default(), ..report }
+impl Walk {
+    /// Visits a declaration with no provider asked. What fails reads as unknown, and stops nothing.
+    pub(super) async fn observe(self: &Arc<Self>, node: Node, state: &Arc<State>) -> Report {
+        let report = match &self.program.graph[node].kind {
+            Kind::Resource(resource) => self.visit_instances(node, resource, Skipped::new(), state).await.0,
+            Kind::Provider(_) | Kind::Check(_) => Report::default(),
+            _ => self.visit(node).await,
+        };
+        Report { failure: Default::default(), ..report }
+    }
 }
 
 impl InstanceVisitor for State {

@@ -91,7 +91,9 @@ async fn execute(config: &Value, client: &Client<'_>) -> Result<()> {
     };
     match follow(command(config, text, client), heard, client).await {
         Ok(status) if status.success() => Ok(()),
-        Ok(status) => Err(failed(format!("The command ended with {status}.\n{}", Vec::from(last).join("\n")))),
+        Ok(status) => {
+            Err(failed(last.iter().fold(format!("The command ended with {status}."), |all, line| all + "\n" + line)))
+        }
         Err(error) => Err(failed(format!("The command could not be run: {error}."))),
     }
 }

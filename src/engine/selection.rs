@@ -32,16 +32,16 @@ impl Selection {
         if targets.is_empty() {
             let below = all().filter(|&node| named(&excludes, node)).flat_map(|node| program.graph.neighbors(node));
             let dropped = program.reach(below, Outgoing, |_| true);
-            wanted.extend(all().filter(|node| !dropped[node.index()]));
+            wanted.extend(all().filter(|&node| !dropped[node.index()] && is_work(program, node)));
         } else {
             wanted.extend(all().filter(|&node| named(&targets, node) || in_targeted_module(program, &targets, node)));
-            let needed = program.reach(wanted.iter().copied(), Incoming, |_| true);
-            // An output is brought up to date when all the resources that it depends on are.
-            wanted.extend(all().filter(|&node| is_root_output(program, node)).filter(|&node| {
-                let upstream = program.upstream_resources(node);
-                !upstream.is_empty() && upstream.iter().all(|resource| needed[resource.index()])
-            }));
         }
+        let needed = program.reach(wanted.iter().copied(), Incoming, |_| true);
+        // An output is brought up to date when all the resources that it depends on are.
+        wanted.extend(all().filter(|&node| is_root_output(program, node)).filter(|&node| {
+            let upstream = program.upstream_resources(node);
+            !upstream.is_empty() && upstream.iter().all(|resource| needed[resource.index()])
+        }));
         Self { walked: program.reach(wanted, Incoming, |_| true), targets, excludes }
     }
 
@@ -102,6 +102,11 @@ pub fn doomed(program: &Program, options: &Options, state: &State) -> BTreeSet<I
 
 fn any_contains(targets: &[Target], address: &InstanceAddress) -> bool {
     targets.iter().any(|target| target.contains(address))
+}
+
+/// Whether `node` is worth walking for its own sake, and not only for what depends on it.
+fn is_work(program: &Program, node: Node) -> bool {
+    matches!(program.graph[node].kind, Kind::Resource(_) | Kind::Check(_) | Kind::Import(_))
 }
 
 fn is_root_output(program: &Program, node: Node) -> bool {

@@ -4,8 +4,8 @@
 mod aws;
 mod cases;
 mod cycle;
-mod kills;
 mod graphs;
+mod kills;
 mod local_state;
 mod lock_file;
 mod plugin_faults;

@@ -14,9 +14,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
 use petgraph::graph::DiGraph;
-use rustc_hash::FxHashMap;
 
-use self::moves::Moves;
+use self::moves::{MovedFrom, Moves};
 use super::program::{Kind, Node, Program, ResourceNode};
 use super::selection::{self, Selection};
 use super::validate::Accepted;
@@ -34,8 +33,8 @@ struct Planner {
     accepted: Arc<Accepted>,
     selection: Selection,
     /// The stored state, after moves.
-    state: State,
-    moved_from: FxHashMap<InstanceAddress, InstanceAddress>,
+    state: Arc<State>,
+    moved_from: MovedFrom,
     /// The addresses in `state`, by block.
     stored: BTreeMap<ConfigResource, Vec<ObjectAddress>>,
     /// What a destroy takes. Empty in any other mode.
@@ -93,6 +92,7 @@ impl Engine {
         check_options(options, warnings)?;
         let (accepted, found) = self.validate_all().await;
         Outcome::from(found).into_result(warnings)?;
+        retire::check_removed_are_gone(&self.program)?;
         let moves = if adoption.is_some() { Moves::default() } else { Moves::new(&self.program)? };
         let (state, moved_from) = moves.apply(&self.program, &stored.state)?;
         moves::check_covered(&moved_from, options)?;
@@ -109,7 +109,7 @@ impl Engine {
         Outcome::from(found).into_result(warnings)?;
         moves.check_sources_are_gone(&walk)?;
 
-        let mut prior_state = planner.state.clone();
+        let mut prior_state = State::clone(&planner.state);
         for (address, object) in report.objects {
             match object {
                 Some(object) => prior_state.objects.insert(address, object),
@@ -128,7 +128,7 @@ impl Engine {
             workspace: self.settings.workspace.clone(),
             base: (&stored.state).into(),
             variables: self.saved_variables(inputs),
-            relevant_attributes: relevant::attributes(&walk, &changes, &outputs),
+            relevant_attributes: planner.relevant_attributes(&changes, &outputs),
             checks: checks::gather(&self.program, report.checks, |node| planner.selection.walks(node)),
             schemas: self.schemas([&stored.state, &prior_state]),
             in_doubt: stored.in_doubt.clone(),
@@ -188,7 +188,7 @@ impl Planner {
         options: &Options,
         accepted: Arc<Accepted>,
         state: State,
-        moved_from: FxHashMap<InstanceAddress, InstanceAddress>,
+        moved_from: MovedFrom,
         adoption: Option<(InstanceAddress, Importing)>,
     ) -> (Arc<Self>, DiGraph<Step, ()>) {
         let program = &walk.program;
@@ -236,7 +236,7 @@ impl Planner {
             options,
             accepted,
             selection,
-            state,
+            state: Arc::new(state),
             moved_from,
             stored,
             doomed,
@@ -255,7 +255,7 @@ impl Planner {
                 return self.retire_all(None, addresses).await;
             }
             match &self.walk.program.graph[node].kind {
-                _ if !self.selection.walks(node) => Report::default(),
+                _ if !self.selection.walks(node) => self.pass_over(node).await,
                 Kind::Provider(_) if !self.needed_providers.contains(&node) => Report::default(),
                 Kind::Resource(resource) => self.resource(node, resource, skipped).await,
                 Kind::Import(import) => self.import_block(node, import).await,
@@ -282,6 +282,14 @@ impl Planner {
         report.changes.sort_by(|left, right| left.address.cmp(&right.address));
         self.changes[node.index()].get_or_init(|| std::mem::take(&mut report.changes));
         report
+    }
+
+    /// A destroy still shows the outputs that it takes away, from what is stored and whatever goes wrong.
+    async fn pass_over(&self, node: Node) -> Report {
+        if self.options.mode == PlanMode::Destroy && !self.options.is_partial() && !self.doomed.is_empty() {
+            self.walk.observe(node, &self.state).await;
+        }
+        Report::default()
     }
 
     /// The changes planned for `node`, which must come before the caller in the graph.

@@ -12,20 +12,24 @@ use crate::value::{Marks, Type, Value};
 
 impl Planner {
     pub(super) fn output_changes(&self) -> BTreeMap<Str, OutputChange> {
-        let stored = &self.state.outputs;
-        let gone = stored.iter().filter(|(name, _)| self.drops_output(name));
-        let mut changes: BTreeMap<_, _> = gone.map(|(name, old)| (name.clone(), change(Some(old), None))).collect();
-        if self.options.mode != PlanMode::Destroy {
-            let values = self.walk.root_outputs();
-            changes.extend(values.map(|(name, new)| (name.clone(), change(stored.get(&name), Some(new)))));
+        let mut stored = self.state.outputs.clone();
+        let mut changes = BTreeMap::new();
+        for (name, new) in self.walk.root_outputs() {
+            if self.options.mode != PlanMode::Destroy {
+                changes.insert(name.clone(), change(stored.get(&name), Some(new)));
+            } else if new.value.is_wholly_known() && !new.value.is_null() {
+                stored.insert(name, new);
+            }
         }
+        let gone = stored.iter().filter(|(name, _)| self.drops_output(name));
+        changes.extend(gone.map(|(name, old)| (name.clone(), change(Some(old), None))));
         changes
     }
 
     fn drops_output(&self, name: &Str) -> bool {
         let program = &self.walk.program;
         let Some(node) = program.find(ModuleId::ROOT, &Name::Output(name.clone())) else {
-            return self.options.targets.is_empty();
+            return !self.options.is_partial();
         };
         let is_doomed = |&node| {
             let stored = program.resource(node).and_then(|resource| self.stored.get(&resource.address));

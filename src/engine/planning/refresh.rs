@@ -10,7 +10,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::Activity;
 use crate::engine::object::{self, Problem};
 use crate::engine::walk::{Client, Report};
-use crate::plan::{Action, Change};
+use crate::plan::{Action, Change, PlanMode};
 use crate::provider::{MoveSource, RawState, Remote};
 use crate::state::{Attributes, Object};
 use crate::value::{Marks, Type, Value};
@@ -40,7 +40,13 @@ impl Planner {
             () if current.value.equals(&last.value) != Some(true) => Action::Update,
             () => Action::NoOp,
         };
-        if client.address.deposed.is_none() && (action != Action::NoOp || previous_address.is_some()) {
+        let shown = match self.options.mode {
+            PlanMode::Normal => action != Action::NoOp,
+            // There is no change to show a move on.
+            PlanMode::RefreshOnly => action != Action::NoOp || previous_address.is_some(),
+            PlanMode::Destroy => false,
+        };
+        if shown && client.address.deposed.is_none() {
             report.drift.push(Change { previous_address, ..client.change(action, last.value, current.value.clone()) });
         }
         if current.value.is_null() {

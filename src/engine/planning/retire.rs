@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::Planner;
 use super::refresh::{self, Prior};
-use crate::address::{InstanceAddress, Key, Mode, ObjectAddress};
-use crate::config::Repetition;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::address::{InstanceAddress, Key, Mode, ObjectAddress, Resource};
+use crate::config::{Removed, Repetition};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::engine::object::Problem;
-use crate::engine::program::Node;
+use crate::engine::program::{Node, Program};
 use crate::engine::walk::{Client, Each, Frame, Report, locate};
 use crate::plan::{Action, Change, PlanMode, Reason};
 use crate::value::{Type, convert};
@@ -135,4 +135,22 @@ impl Planner {
             .at(&expr.span)
             .into())
     }
+}
+
+/// A `removed` block for something that is still declared would silently do nothing.
+pub(super) fn check_removed_are_gone(program: &Program) -> Result<()> {
+    let mut problems = Diagnostics::new();
+    for node in &program.config.modules {
+        for Removed { from, span, .. } in &node.module.removed {
+            let module = program.config.find(&node.path.unkeyed().join(&from.module.0).path());
+            let holds = |(resource, _): &(Resource, _), module| {
+                program.config.node(module).module.resources.contains_key(resource)
+            };
+            if module.is_some_and(|module| from.resource.as_ref().is_none_or(|resource| holds(resource, module))) {
+                let problem = Diagnostic::error(format!("{from} is removed, but still declared")).at(span);
+                problems.push(problem.hint("Delete its block, or this one."));
+            }
+        }
+    }
+    problems.or(())
 }

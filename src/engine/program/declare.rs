@@ -78,7 +78,13 @@ impl Declarer<'_> {
     }
 
     fn add(&mut self, module: ModuleId, kind: Kind) -> Node {
-        self.program.graph.add_node(Declaration { module, slot: 0, kind, reads: Vec::new(), waits_for: Vec::new() })
+        self.program.graph.add_node(Declaration {
+            module,
+            slot: 0,
+            kind,
+            reads: Default::default(),
+            waits_for: Vec::new(),
+        })
     }
 
     fn named(&mut self, module: ModuleId, name: Name, kind: Kind) {

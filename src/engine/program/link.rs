@@ -98,12 +98,19 @@ fn resource(usage: &mut Usage, resource: &ResourceNode, module: ModuleId) {
     repetition(usage, &block.repetition, module);
     usage.depends_on(&block.depends_on, Context::plain(module));
     usage.body(&resource.body, instance);
-    resource.meta.iter().for_each(|meta| usage.body(meta, Context::plain(module)));
-    block.provider.key.iter().chain(&lifecycle.replace_triggered_by).for_each(|expr| usage.expression(expr, instance));
-    lifecycle.prevent_destroy.iter().for_each(|expr| usage.expression(expr, Context::plain(module)));
     usage.conditions(&lifecycle.preconditions, instance);
     usage.conditions(&lifecycle.postconditions, finished);
-    resource.provisioners.iter().for_each(|(_, body)| usage.body(body, finished));
+    usage.aside(|usage| {
+        resource.meta.iter().for_each(|meta| usage.body(meta, Context::plain(module)));
+        block
+            .provider
+            .key
+            .iter()
+            .chain(&lifecycle.replace_triggered_by)
+            .for_each(|expr| usage.expression(expr, instance));
+        lifecycle.prevent_destroy.iter().for_each(|expr| usage.expression(expr, Context::plain(module)));
+        resource.provisioners.iter().for_each(|(_, body)| usage.body(body, finished));
+    });
     usage.ignored_attributes(resource);
 }
 

@@ -52,10 +52,18 @@ pub struct Declaration {
     /// Where each instance of the module keeps this declaration's value.
     pub slot: usize,
     pub kind: Kind,
-    /// The parts of resources that it refers to.
-    pub reads: Vec<(Node, Key, Path)>,
+    pub reads: Reads,
     /// What its `depends_on` names.
     pub waits_for: Vec<Node>,
+}
+
+/// What a declaration's own value is computed from.
+#[derive(Default)]
+pub struct Reads {
+    /// Parts of resources.
+    pub attributes: Vec<(Node, Key, Path)>,
+    /// Variables, locals, outputs and modules.
+    pub values: Vec<Node>,
 }
 
 pub enum Kind {

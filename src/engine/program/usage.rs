@@ -1,6 +1,6 @@
 //! The references of one declaration: each is checked, whether or not it will ever be evaluated.
 
-use super::{Bound, Kind, Name, Node, Program, Reference, ResourceNode, path_step};
+use super::{Bound, Kind, Name, Node, Program, Reads, Reference, ResourceNode, path_step};
 use crate::address::Key;
 use crate::config::{Condition, IgnoreChanges, ModuleId, Repetition};
 use crate::diagnostic::{Diagnostic, Diagnostics, Path, PathStep, Result, Span, Str};
@@ -32,7 +32,7 @@ pub(super) struct Usage<'a> {
     node: Node,
     pub needs: Vec<Node>,
     pub precedes: Vec<Node>,
-    pub reads: Vec<(Node, Key, Path)>,
+    pub reads: Reads,
     pub waits_for: Vec<Node>,
     pub problems: Diagnostics,
 }
@@ -52,18 +52,24 @@ impl<'a> Usage<'a> {
     }
 
     pub fn conditions(&mut self, conditions: &[Condition], context: Context) {
-        for expr in conditions.iter().flat_map(|each| [&each.condition, &each.error_message]) {
-            self.expression(expr, context);
-        }
+        let expressions = conditions.iter().flat_map(|each| [&each.condition, &each.error_message]);
+        self.aside(|usage| expressions.for_each(|expr| usage.expression(expr, context)));
+    }
+
+    /// Keeps the references that `refer` adds apart from those that the declaration's value is computed from.
+    pub fn aside(&mut self, refer: impl FnOnce(&mut Self)) -> Reads {
+        let own = std::mem::take(&mut self.reads);
+        refer(self);
+        std::mem::replace(&mut self.reads, own)
     }
 
     pub fn depends_on(&mut self, traversals: &[Traversal], context: Context) {
-        let reads = self.reads.len();
-        for traversal in traversals {
-            let node = self.traversal(traversal, context);
-            self.waits_for.extend(node);
-        }
-        for (_, _, path) in self.reads.split_off(reads).into_iter().filter(|(_, _, path)| !path.is_empty()) {
+        let named = self.aside(|usage| {
+            let nodes: Vec<Node> =
+                traversals.iter().filter_map(|traversal| usage.traversal(traversal, context)).collect();
+            usage.waits_for.extend(nodes);
+        });
+        for (_, _, path) in named.attributes.into_iter().filter(|(_, _, path)| !path.is_empty()) {
             let problem = Diagnostic::error("Invalid depends_on reference")
                 .detail(format!("depends_on takes whole resources, not an attribute such as {path}."));
             self.problems.push(Diagnostic { span: self.program.span(self.node).cloned(), ..problem });
@@ -96,13 +102,16 @@ impl<'a> Usage<'a> {
             _ => return Ok(None),
         };
         let (program, rest) = (self.program, &traversal.steps[used..]);
-        let node = program.lookup(context.module, name, &traversal.span)?;
+        let mut node = program.lookup(context.module, name, &traversal.span)?;
+        if let Kind::Close = program.graph[node].kind {
+            node = self.module_output(node, rest, &traversal.span)?;
+        }
+        self.reads.values.extend(program.resource(node).is_none().then_some(node));
         match &program.graph[node].kind {
             // Validations read the bare variables, so that two may check each other.
             Kind::Variable(variable) if !matches!(program.graph[self.node].kind, Kind::Validation(_)) => {
                 Ok(program.find(context.module, &Name::Validation(variable.name.clone())).or(Some(node)))
             }
-            Kind::Close => self.module_output(node, rest, &traversal.span).map(Some),
             Kind::Resource(_) if node == self.node && context.this => Ok(None),
             Kind::Resource(resource) => self.resource_part(node, resource, rest, &traversal.span).map(|()| Some(node)),
             _ => Ok(Some(node)),
@@ -150,7 +159,7 @@ impl<'a> Usage<'a> {
             _ => Key::None,
         };
         check_path(&resource.schema.block, &steps, span)?;
-        self.reads.push((node, key, Path(steps)));
+        self.reads.attributes.push((node, key, Path(steps)));
         Ok(())
     }
 }

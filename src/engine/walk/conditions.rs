@@ -7,6 +7,8 @@ use crate::engine::program::Node;
 use crate::plan::{CheckStatus, CheckedObject};
 use crate::value::{Type, Value, convert};
 
+const UNKNOWN_MESSAGE: &str = "The error message is not known yet.";
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Rule {
     Precondition,
@@ -54,11 +56,12 @@ impl Names<'_> {
                 // Validation sees a block as if it had an instance, which it may not.
                 Some(Some(false)) if self.walk.phase == Phase::Validate => CheckStatus::Unknown,
                 Some(Some(false)) => {
-                    let message = found.keep(self.message(condition)).unwrap_or_default();
-                    let failed = Diagnostic::new(rule.severity(self.walk.phase), rule.summary()).detail(&message);
+                    let message = found.keep(self.message(condition)).flatten();
+                    let failed = Diagnostic::new(rule.severity(self.walk.phase), rule.summary())
+                        .detail(message.as_deref().unwrap_or(UNKNOWN_MESSAGE));
                     let notes = self.walk.evaluator.notes(&condition.condition, self);
                     found.push(Diagnostic { notes, ..failed.at(&condition.condition.span) });
-                    object.problems.push(self.walk.scrub(&message));
+                    object.problems.extend(message.map(|message| self.walk.scrub(&message)));
                     CheckStatus::Fail
                 }
             };
@@ -78,13 +81,14 @@ impl Names<'_> {
         })
     }
 
-    fn message(&self, Condition { error_message, .. }: &Condition) -> Result<String> {
+    fn message(&self, Condition { error_message, .. }: &Condition) -> Result<Option<String>> {
         let text = convert(&self.evaluate(error_message)?, &Type::String).ok().filter(|text| !text.is_null());
         let text = text.ok_or_else(|| Diagnostic::error("error_message must be a string").at(&error_message.span))?;
         Ok(match text.as_str() {
-            _ if !text.marks().is_empty() => "The error message holds a sensitive value, so it is not shown.".into(),
-            Some(text) => text.trim().into(),
-            None => "The error message depends on a value that is not known yet.".into(),
+            _ if !text.marks().is_empty() => {
+                "The error message holds a sensitive value, so it is not shown.".to_owned().into()
+            }
+            text => text.map(|text| text.trim().into()),
         })
     }
 }

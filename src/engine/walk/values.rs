@@ -6,7 +6,7 @@ use super::conditions::Rule;
 use super::expand::gather;
 use super::{Each, Frame, Phase, Report, Walk};
 use crate::address::ModuleInstance;
-use crate::config::{ModuleId, Output, Variable};
+use crate::config::{ModuleId, Output, Repetition, Variable};
 use crate::diagnostic::{Diagnostic, Result, Str};
 use crate::engine::program::{Name, Node};
 use crate::state;
@@ -61,9 +61,14 @@ impl Walk {
         let Some((_, call)) = self.program.call_of(module).filter(|_| self.frames[module.0].get().is_some()) else {
             return Value::unknown(Type::Dynamic);
         };
+        let declared = &self.program.config.node(module).module.outputs;
+        // OpenTofu finds a module's instances by their outputs, and so finds none if it has no outputs.
+        let unseen = declared.is_empty() && matches!(call.repetition, Repetition::Count(_) | Repetition::ForEach(_));
+        let instances = if unseen { &[] } else { instances };
         let outputs = |frame: &Frame| {
-            let names = self.program.config.node(module).module.outputs.keys();
-            Value::object(names.filter_map(|name| Some((name.clone(), self.output_value(frame, name)?))).collect())
+            Value::object(
+                declared.keys().filter_map(|name| Some((name.clone(), self.output_value(frame, name)?))).collect(),
+            )
         };
         gather(&call.repetition, instances.iter().map(|frame| (frame.each.key.clone(), outputs(frame))))
     }
