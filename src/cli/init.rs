@@ -7,10 +7,11 @@ use super::terminal::println;
 use crate::config::Module;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::install::InitOptions;
+use crate::render;
 use crate::run::backend::Settings;
 use crate::state::State;
+use crate::syntax;
 use crate::value::Value;
-use crate::{render, syntax};
 
 pub async fn init(mut session: Session<'_>, args: &Init) -> Result<Exit> {
     session.run.plugin_dirs = args.plugin_dir.iter().map(|dir| session.run.dir.join(dir)).collect();

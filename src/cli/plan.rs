@@ -12,7 +12,7 @@ use super::terminal::{print, println};
 use super::{Exit, inspect, prompt};
 use crate::config::{Config, Inputs, Module};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::plan::{Options, Plan, PlanMode, Summary};
+use crate::plan::{Action, Options, Plan, PlanMode, Summary};
 use crate::render;
 use crate::run::Run;
 use crate::state::Store;
@@ -42,7 +42,9 @@ pub async fn plan(mut session: Session<'_>, args: &args::Plan) -> Result<Exit> {
             println(format_args!("\nTo perform exactly these actions, run:\n    loam apply {path:?}"));
         }
     }
-    Ok(if args.detailed_exitcode && plan.has_changes() { Exit::Changes } else { Exit::Success })
+    // As in OpenTofu, a check's data source that the apply would read again counts here.
+    let pending = plan.has_changes() || plan.changes.iter().any(|change| change.action == Action::Read);
+    Ok(if args.detailed_exitcode && pending { Exit::Changes } else { Exit::Success })
 }
 
 pub async fn apply(mut session: Session<'_>, args: &Apply, destroy: bool) -> Result<Exit> {

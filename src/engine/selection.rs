@@ -31,7 +31,12 @@ impl Selection {
         let mut wanted: Vec<Node> = also.into_iter().collect();
         if targets.is_empty() {
             let below = all().filter(|&node| named(&excludes, node)).flat_map(|node| program.graph.neighbors(node));
-            let dropped = program.reach(below, Outgoing, |_| true);
+            let keyless: Vec<Target> = excludes.iter().filter(|target| !target.has_keys()).cloned().collect();
+            let dropped = program.reach(
+                below.chain(all().filter(|&node| excluded_whole(program, &keyless, node))),
+                Outgoing,
+                |_| true,
+            );
             wanted.extend(all().filter(|&node| !dropped[node.index()] && is_work(program, node)));
         } else {
             wanted.extend(all().filter(|&node| named(&targets, node) || in_targeted_module(program, &targets, node)));
@@ -98,6 +103,19 @@ pub fn doomed(program: &Program, options: &Options, state: &State) -> BTreeSet<I
         })
         .map(|(address, _)| address.clone())
         .collect()
+}
+
+/// Whether an address with no keys covers every instance of the block `node`.
+fn excluded_whole(program: &Program, keyless: &[Target], node: Node) -> bool {
+    let repeats = |module| program.config.call(module).is_some_and(|call| call.repetition.expr().is_some());
+    program.resource(node).is_some_and(|resource| {
+        keyless.iter().filter(|target| target.touches(&resource.address)).any(|target| {
+            // Any step but the last names one instance.
+            let closed = target.module.0.len() - usize::from(target.resource.is_none());
+            let modules = program.config.ancestors(program.graph[node].module);
+            !modules.filter(|&module| program.config.node(module).path.0.len() <= closed).any(repeats)
+        })
+    })
 }
 
 fn any_contains(targets: &[Target], address: &InstanceAddress) -> bool {

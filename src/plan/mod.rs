@@ -81,7 +81,7 @@ pub enum File {
 }
 
 impl Plan {
-    /// Whether there is anything to approve. This is what `-detailed-exitcode` reports.
+    /// Whether there is anything to approve.
     pub fn has_changes(&self) -> bool {
         self.changes.iter().any(Change::is_visible)
             || self.outputs.values().any(|output| output.action != Action::NoOp)

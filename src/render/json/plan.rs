@@ -61,11 +61,13 @@ fn planned_values(plan: &Plan) -> Json {
 /// As in OpenTofu, its outputs already have the new values that the plan knows.
 fn prior_state(plan: &Plan) -> Result<Option<Json>> {
     let mut outputs = plan.prior_state.outputs.clone();
-    for (name, change) in plan.outputs.iter().filter(|(_, c)| c.action != Action::Delete && c.after.is_wholly_known()) {
-        if change.after.is_null() {
+    for (name, change) in plan.outputs.iter().filter(|(_, change)| change.after.is_wholly_known()) {
+        let value = if change.action == Action::Delete { &change.before } else { &change.after };
+        if value.is_null() {
             outputs.remove(name);
         } else {
-            outputs.insert(name.clone(), Output { value: change.after.unmarked_deep(), sensitive: change.sensitive });
+            let sensitive = if change.action == Action::Delete { is_sensitive(change) } else { change.sensitive };
+            outputs.insert(name.clone(), Output { value: value.unmarked_deep(), sensitive });
         }
     }
     let exists = !plan.prior_state.objects.is_empty() || !outputs.is_empty();

@@ -25,7 +25,7 @@ impl Job {
             Ok(plan) => plan,
             Err(diagnostics) => return Err(Failed { failure: blame(&run, &config, &inputs).await, diagnostics }),
         };
-        let needs_approval = plan.has_changes() || !plan.in_doubt.is_empty();
+        let needs_approval = plan.has_changes();
 
         let mut state = stored.state.clone();
         let mut digest = None;

@@ -55,6 +55,12 @@ async fn an_ephemeral_resource_that_no_change_needs_is_not_opened_in_the_apply()
 }
 
 #[tokio::test]
+async fn an_ephemeral_value_cannot_decide_which_instances_exist() {
+    let main = TOKEN.to_owned() + &thing("a", "count = length(ephemeral.cloud_token.t.value)");
+    assert!(Bench::default().refusal(&main).await.contains("must not be ephemeral"));
+}
+
+#[tokio::test]
 async fn a_secret_that_a_provider_quotes_is_hidden() {
     let mut bench = Bench::default();
     bench.cloud.world().on_apply = Some(Box::new(|_, reply| fail(reply, "bad size \"CANARY-size\"")));
