@@ -15,7 +15,7 @@ fn case(seed: u64) -> String {
             format!("input = [{}, {updating}]\ntriggers_replace = [{}, {replacing}]\n{failure}", block.size, block.zone)
         });
         let fails = graph.blocks.iter().any(|block| block.fails && block.has_instances());
-        text += &format!("-- main.tf --\n{main}== apply{}\n", if fails { " !apply" } else { "" });
+        text += &format!("-- main.tf --\n{main}== apply ?cycle{}\n", if fails { " !apply" } else { "" });
         graph.edit(false);
     }
     text

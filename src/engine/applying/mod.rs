@@ -16,12 +16,12 @@ use self::ledger::Ledger;
 use self::order::Step;
 use super::program::{Kind, Node, Program, ResourceNode};
 use super::selection::Selection;
-use super::walk::{Clock, Failure, InstanceVisitor, Phase, Report, Site, Skipped, Turn, Walk, as_warnings};
+use super::walk::{Clock, Failure, InstanceVisitor, Phase, Report, Site, Skipped, Turn, Walk};
 use super::{Engine, checks};
 use crate::address::{InstanceAddress, Mode, ObjectAddress};
 use crate::diagnostic::{Diagnostic, Diagnostics, Outcome, Result, Str};
 use crate::plan::{Action, Change, Plan, PlanMode};
-use crate::state::{Journal, Output, State, Stored};
+use crate::state::{Journal, Object, Output, State, Stored};
 use crate::value::{Fields, Value};
 
 struct Applier {
@@ -36,6 +36,8 @@ struct Applier {
     selection: Selection,
     /// Which providers and ephemeral resources some change needs. The others are never started.
     live: Vec<bool>,
+    /// Which nodes are, or lie above, a change that is `create_before_destroy`.
+    create_first: Vec<bool>,
     ledger: Ledger,
 }
 
@@ -131,8 +133,13 @@ impl Applier {
         let evaluated =
             |node| program.resource(node).is_none_or(|r| r.mode() == Mode::Ephemeral || work.contains_key(&node));
         let live = program.reach(providers.iter().chain(work.keys()).copied(), Incoming, evaluated);
+        let creates_first = |(node, changes): &(&Node, &Vec<usize>)| {
+            program.resource(**node).is_some_and(|resource| resource.block.lifecycle.create_before_destroy)
+                || changes.iter().any(|&position| plan.changes[position].action == Action::CreateThenDelete)
+        };
+        let create_first = program.reach(work.iter().filter(creates_first).map(|(node, _)| *node), Incoming, evaluated);
         let (mode, prior_state, changes) = (plan.options.mode, plan.prior_state.clone(), plan.changes.clone());
-        Self { walk, mode, prior_state, changes, work, deposed, selection, live, ledger }
+        Self { walk, mode, prior_state, changes, work, deposed, selection, live, create_first, ledger }
     }
 
     fn visit(self: Arc<Self>, node: Node, step: &Step, skipped: Skipped) -> impl Future<Output = Report> + use<> {
@@ -164,10 +171,15 @@ impl Applier {
                     .or(()),
             );
         }
-        if resource.block.check.is_some() {
-            (report.diagnostics, report.failure) = (as_warnings(report.diagnostics), Failure::None);
-        }
         report
+    }
+
+    /// As in OpenTofu, only this apply's own changes spread `create_before_destroy`. The next refresh adds the rest.
+    fn stamp(&self, site: &Site, object: Object) -> Object {
+        Object {
+            create_before_destroy: self.create_first[site.node.index()],
+            ..self.walk.program.stamp(site.node, object)
+        }
     }
 
     async fn read(&self, site: &Site, report: &mut Report) -> Result<Value> {

@@ -25,7 +25,7 @@ impl Applier {
         let value = if last.planned.value.equals(&last.prior.value) == Some(true) {
             // Only its sensitivity changes, or an unknown turned out to be what it was.
             let object = client.encode(&Remote { value: last.planned.value.clone(), ..last.prior })?;
-            self.ledger.record(vec![put(&client.address, Some(self.walk.program.stamp(site.node, object)))]).await?;
+            self.ledger.record(vec![put(&client.address, Some(self.stamp(site, object)))]).await?;
             last.planned.value
         } else {
             let (activity, before) = match change.action {
@@ -93,7 +93,7 @@ impl Applier {
         let mut object = None;
         if !value.is_null() {
             let remote = Remote { value: value.clone(), ..applied.object };
-            object = Some(self.walk.program.stamp(site.node, client.encode(&remote).map_err(in_doubt)?));
+            object = Some(self.stamp(site, client.encode(&remote).map_err(in_doubt)?));
             if let Some(aside) = self.deposed.get(&site.address) {
                 records.push(put(aside, self.prior_state.objects.get(address).map(|old| Object::clone(old))));
             }

@@ -27,12 +27,13 @@ impl Planner {
             reason: Some(reason),
             ..client.change(Action::Read, client.null(), after.clone())
         };
+        let placeholder =
+            || client.marked_like(&config, &object::propose_read(&client.schema.block, &config.unmarked_deep()));
         if let Some(reason) = reason {
             if self.options.mode != PlanMode::Normal {
                 return Ok(site.stored_value(&self.state));
             }
-            let after =
-                client.marked_like(&config, &object::propose_read(&client.schema.block, &config.unmarked_deep()));
+            let after = placeholder();
             report.changes.push(read_later(reason, &after));
             report.objects.push((client.address.clone(), None));
             return site.finish(after, report);
@@ -40,11 +41,12 @@ impl Planner {
         if !self.accepted.holds(site.node, &config) {
             client.validate(&config, report).await?;
         }
-        let value = client.read_data(&config, report).await?;
+        let value = client.read_data(&config, report).await;
         if site.resource.block.check.is_some() && self.options.mode == PlanMode::Normal {
-            report.changes.push(read_later(Reason::ReadBecauseCheckNested, &value));
+            let after = value.clone().unwrap_or_else(|_| placeholder());
+            report.changes.push(read_later(Reason::ReadBecauseCheckNested, &after));
         }
-        site.finish(value, report)
+        site.finish(value?, report)
     }
 
     fn has_pending_dependency(&self, site: &Site) -> bool {

@@ -89,7 +89,10 @@ impl Planner {
         let nothing = client.nothing();
         let usable = prior.filter(|prior| !prior.object.tainted).map_or(&nothing, |prior| &prior.remote);
         let proposal = client.propose(usable, &config, ignored, report).await?;
-        let Some(prior) = prior else { return Ok(client.change(Action::Create, client.null(), proposal.object.value)) };
+        let Some(prior) = prior else {
+            let reason = triggered.then_some(Reason::ReplaceByTriggers);
+            return Ok(Change { reason, ..client.change(Action::Create, client.null(), proposal.object.value) });
+        };
 
         let (before, mut after) = (prior.remote.value.clone(), proposal.object.value);
         let reason = match () {

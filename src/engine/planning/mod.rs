@@ -19,7 +19,7 @@ use self::moves::{MovedFrom, Moves};
 use super::program::{Kind, Node, Program, ResourceNode};
 use super::selection::{self, Selection};
 use super::validate::Accepted;
-use super::walk::{Clock, Failure, InstanceVisitor, Phase, Report, Site, Skipped, Turn, Walk, as_warnings};
+use super::walk::{Clock, Failure, InstanceVisitor, Phase, Report, Site, Skipped, Turn, Walk};
 use super::{Engine, checks};
 use crate::address::{ConfigResource, InstanceAddress, Mode, ObjectAddress};
 use crate::diagnostic::{Diagnostic, Diagnostics, Outcome, Result};
@@ -122,6 +122,10 @@ impl Engine {
             list.sort_by(|left, right| left.address.cmp(&right.address));
         }
         let outputs = planner.output_changes();
+        let checks = match options.mode {
+            PlanMode::Destroy => checks::gather(&self.program, Vec::new(), |_| false),
+            _ => checks::gather(&self.program, report.checks, |node| planner.selection.walks(node)),
+        };
         let plan = Plan {
             options: options.clone(),
             timestamp,
@@ -129,7 +133,7 @@ impl Engine {
             base: (&stored.state).into(),
             variables: self.saved_variables(inputs),
             relevant_attributes: planner.relevant_attributes(&changes, &outputs),
-            checks: checks::gather(&self.program, report.checks, |node| planner.selection.walks(node)),
+            checks,
             schemas: self.schemas([&stored.state, &prior_state]),
             in_doubt: stored.in_doubt.clone(),
             drift: report.drift,
@@ -275,9 +279,6 @@ impl Planner {
             let leftovers = self.stored.get(&resource.address).into_iter().flatten().filter(undeclared);
             report.merge(self.retire_all(Some(node), leftovers.cloned().collect()).await);
             report.require(self.check_imports_landed(node, &declared));
-        }
-        if resource.block.check.is_some() {
-            (report.diagnostics, report.failure) = (as_warnings(report.diagnostics), Failure::None);
         }
         report.changes.sort_by(|left, right| left.address.cmp(&right.address));
         self.changes[node.index()].get_or_init(|| std::mem::take(&mut report.changes));

@@ -3,9 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Planner;
-use crate::config::ModuleId;
 use crate::diagnostic::Str;
-use crate::engine::program::Name;
 use crate::plan::{Action, OutputChange, PlanMode};
 use crate::state::Output;
 use crate::value::{Marks, Type, Value};
@@ -27,16 +25,8 @@ impl Planner {
     }
 
     fn drops_output(&self, name: &Str) -> bool {
-        let program = &self.walk.program;
-        let Some(node) = program.find(ModuleId::ROOT, &Name::Output(name.clone())) else {
-            return !self.options.is_partial();
-        };
-        let is_doomed = |&node| {
-            let stored = program.resource(node).and_then(|resource| self.stored.get(&resource.address));
-            stored.into_iter().flatten().any(|address| self.doomed.contains(&address.instance))
-        };
-        self.options.mode == PlanMode::Destroy
-            && (!self.options.is_partial() || program.upstream_resources(node).iter().any(is_doomed))
+        let declared = self.walk.program.config.root().outputs.contains_key(name);
+        !self.options.is_partial() && (self.options.mode == PlanMode::Destroy || !declared)
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Planner;
 use crate::address::{ConfigResource, InstanceAddress};
 use crate::config::ModuleId;
-use crate::diagnostic::{Path, Str};
+use crate::diagnostic::{Path, PathStep, Str};
 use crate::engine::program::{Kind, Name, Node};
 use crate::plan::{Action, Change, OutputChange};
 
@@ -40,7 +40,11 @@ impl Planner {
                 pending.extend(names.filter_map(|name| program.find(declaration.module, &Name::Output(name.clone()))));
             }
             reads.extend(&declaration.reads.attributes);
-            pending.extend(&declaration.reads.values);
+            let configured = declaration.reads.attributes.iter().filter(|(node, _, path)| {
+                let name = path.0.first().and_then(PathStep::name);
+                name.is_none_or(|name| program.resource(*node).is_some_and(|resource| resource.body.sets(name)))
+            });
+            pending.extend(configured.map(|(node, ..)| node).chain(&declaration.reads.values));
         }
         let mut found = Vec::new();
         for (node, key, path) in reads {

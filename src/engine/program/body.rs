@@ -49,8 +49,16 @@ impl Bound {
 
     /// The required arguments that were not written.
     pub fn missing(&self) -> impl Iterator<Item = &Str> {
-        let absent = |name: &&Str| !self.attributes.contains_key(*name) && !self.blocks.contains_key(*name);
-        self.schema.attributes.iter().filter(|(_, schema)| schema.required).map(|(name, _)| name).filter(absent)
+        self.schema
+            .attributes
+            .iter()
+            .filter(|(_, schema)| schema.required)
+            .map(|(name, _)| name)
+            .filter(|name| !self.sets(name))
+    }
+
+    pub fn sets(&self, name: &str) -> bool {
+        self.attributes.contains_key(name) || self.blocks.contains_key(name)
     }
 
     pub fn is_empty(&self) -> bool {

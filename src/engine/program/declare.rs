@@ -37,7 +37,7 @@ pub(super) fn everything(program: &mut Program, pool: &Pool, stored: &BTreeSet<P
             problems.keep(declarer.resource(id, block));
         }
         for check in module.checks.values() {
-            declarer.add(id, Kind::Check(check.clone()));
+            declarer.named(id, Name::Check(check.name.clone()), Kind::Check(check.clone()));
         }
         for import in &module.imports {
             declarer.add(id, Kind::Import(Box::new(import.clone())));

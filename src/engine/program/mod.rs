@@ -270,7 +270,7 @@ impl Program {
             Kind::Output(output) => inside(Name::Output(output.name.clone()).to_string()),
             Kind::Resource(resource) => resource.address.to_string(),
             Kind::Provider(provider) => provider.address.to_string(),
-            Kind::Check(check) => inside(format!("check.{}", check.name)),
+            Kind::Check(check) => inside(Name::Check(check.name.clone()).to_string()),
             Kind::Import(import) => format!("the import to {}", import.to.resource),
         }
     }

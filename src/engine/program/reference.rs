@@ -16,6 +16,7 @@ pub enum Name {
     Local(Str),
     Output(Str),
     Call(Str),
+    Check(Str),
     Resource(Resource),
 }
 
@@ -27,6 +28,7 @@ impl fmt::Display for Name {
             Self::Local(name) => write!(f, "local.{name}"),
             Self::Output(name) => write!(f, "output.{name}"),
             Self::Call(name) => write!(f, "module.{name}"),
+            Self::Check(name) => write!(f, "check.{name}"),
             Self::Resource(resource) => resource.fmt(f),
         }
     }

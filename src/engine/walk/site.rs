@@ -7,11 +7,12 @@ use tokio::task::JoinSet;
 
 use super::conditions::Rule;
 use super::expand::gather;
-use super::{Client, Each, Failure, Frame, Names, Phase, Report, Skipped, Walk, locate};
-use crate::address::{InstanceAddress, Mode};
+use super::{Client, Each, Failure, Frame, Names, Phase, Report, Skipped, Walk, as_warnings, locate};
+use crate::address::{InstanceAddress, Key, Mode};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::engine::object;
-use crate::engine::program::{Node, ResourceNode};
+use crate::engine::program::{Name, Node, ResourceNode};
+use crate::plan::{CheckStatus, CheckedObject};
 use crate::state::State;
 use crate::value::{Marks, Type, Value};
 
@@ -84,6 +85,21 @@ impl Site {
         Ok(value)
     }
 
+    /// A data source in a `check` block that cannot be read fails only its check.
+    fn fail_check(&self, problems: Diagnostics, report: &mut Report) -> Result<Value> {
+        let name = self.resource.block.check.clone().filter(|_| self.walk.phase != Phase::Validate);
+        let Some(check) = name.and_then(|name| self.walk.program.find(self.frame.module, &Name::Check(name))) else {
+            return Err(problems);
+        };
+        let messages = problems.iter().map(|each| self.walk.scrub(&format!("{}: {}", each.summary, each.detail)));
+        let (module, key) = (self.frame.address.clone(), Key::None);
+        report
+            .checks
+            .push((check, CheckedObject { module, key, status: CheckStatus::Fail, problems: messages.collect() }));
+        report.diagnostics.extend(as_warnings(problems));
+        Ok(self.unknown())
+    }
+
     fn refuse_stored_ephemerals(&self, config: &Value) -> Result<()> {
         let allowed = self.resource.schema.block.write_only_paths(config);
         let stored = config.marked_paths(Marks::EPHEMERAL).into_iter();
@@ -135,6 +151,7 @@ impl Walk {
             async move {
                 let mut report = Report::default();
                 let value = visitor.instance(&site, turn, &mut report).await;
+                let value = value.or_else(|problems| site.fail_check(problems, &mut report));
                 let value = report.diagnostics.keep(value);
                 report.diagnostics = locate(report.diagnostics, &site.address, Some(&site.resource.body));
                 if value.is_none() {

@@ -66,7 +66,10 @@ impl Providers {
             let source = module.provider_source(&resource.provider.name.name);
             (ProviderName { name: source.name.clone(), alias: None }, source)
         });
-        for (name, source) in required.chain(implied) {
+        let aliased = module.providers.iter().map(|block| {
+            (ProviderName { name: block.name.name.clone(), alias: None }, module.provider_source(&block.name.name))
+        });
+        for (name, source) in required.chain(implied).chain(aliased) {
             let inherited = parent.filter(|_| name.alias.is_none()).and_then(|up| self.origin(up, &name, &source));
             let meaning = inherited.map_or_else(|| Ok(describe(&name, &source)), Err);
             self.0.entry(key(node, &name)).or_insert(Entry { source, meaning });

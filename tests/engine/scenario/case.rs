@@ -2,6 +2,8 @@
 //!
 //! `-- NAME --` starts a file, and an empty one is removed. `== VERB FLAGS` runs a step, where VERB is `plan` or
 //! `apply` and the flags go to `plan`. A trailing `!plan` or `!apply` says that this command must fail.
+//! `~PLACE` says that the two are known to differ there, such as `~plan/relevant_attributes`. With `?cycle`, the case
+//! ends before this step if OpenTofu can find no order for it.
 
 use std::fs;
 use std::path::Path;
@@ -13,6 +15,8 @@ pub struct Step {
     pub flags: Vec<String>,
     pub plan_fails: bool,
     pub apply_fails: bool,
+    pub known_differences: Vec<String>,
+    pub may_cycle: bool,
 }
 
 impl Step {
@@ -42,6 +46,8 @@ pub fn parse(text: &str) -> Vec<Step> {
                     "apply" => step.applies = true,
                     "!plan" => step.plan_fails = true,
                     "!apply" => step.apply_fails = true,
+                    "?cycle" => step.may_cycle = true,
+                    _ if word.starts_with('~') => step.known_differences.push(word[1..].to_owned()),
                     _ => step.flags.push(word),
                 }
             }

@@ -68,6 +68,11 @@ fn differences(dir: &Path, step: &Step, earlier: &str, want: &Seen, got: &Seen) 
     view::differences("order", &json!(want.order), &json!(got.order), &mut found);
     let [state, our_state] = [want, got].map(|seen| view::state(&seen.state, earlier));
     view::differences("state", &view::essentials(&state), &view::essentials(&our_state), &mut found);
+    for place in &step.known_differences {
+        let count = found.len();
+        found.retain(|line| !line.starts_with(place));
+        found.extend((found.len() == count).then(|| format!("{place} no longer differs")));
+    }
     // Where only the bookkeeping differs, OpenTofu judges whether that matters.
     if found.is_empty() && state != our_state {
         let [next, our_next] = tool::next_actions(dir, step, [&want.state, &got.state]);
@@ -94,13 +99,15 @@ fn oracle(text: &str, steps: &[Step]) -> Result<Vec<Seen>, String> {
     let play = |(number, step): (usize, &Step)| {
         let seen = Tool::Tofu.play(dir.path(), step);
         let failed = (!matches!(seen.plan_exit, Some(0 | 2)), !matches!(seen.apply_exit, None | Some(0)));
-        if failed == (step.plan_fails, step.apply_fails) {
-            Ok(seen)
+        if step.may_cycle && seen.complaint.contains("Error: Cycle") {
+            None
+        } else if failed == (step.plan_fails, step.apply_fails) {
+            Some(Ok(seen))
         } else {
-            Err(format!("step {number} is wrong about whether OpenTofu fails\n{}", seen.complaint))
+            Some(Err(format!("step {number} is wrong about whether OpenTofu fails\n{}", seen.complaint)))
         }
     };
-    let seen: Vec<Seen> = (1..).zip(steps).map(play).collect::<Result<_, _>>()?;
+    let seen: Vec<Seen> = (1..).zip(steps).map_while(play).collect::<Result<_, _>>()?;
     fs::write(kept, serde_json::to_vec(&seen).unwrap()).unwrap();
     Ok(seen)
 }

@@ -94,8 +94,9 @@ pub fn state(text: &str, earlier: &str) -> Value {
             sort(&mut object["sensitive_attributes"]);
             let parts = ["module", "mode", "type", "name"].map(|part| resource[part].as_str().unwrap_or_default());
             let mut address = format!("{}[{}]", parts.join("."), instance["index_key"]);
-            while !instance["deposed"].is_null() && (!address.ends_with(')') || found.contains_key(&address)) {
-                address += " (deposed)";
+            // Each engine makes up its own key for the object that it deposes.
+            if let Some(key) = instance["deposed"].as_str() {
+                address += &format!(" (deposed {})", if earlier.contains(&format!("\"{key}\"")) { key } else { "now" });
             }
             found.insert(address, object);
         }
