@@ -49,7 +49,7 @@ impl Planner {
         site.finish(value?, report)
     }
 
-    fn has_pending_dependency(&self, site: &Site) -> bool {
+    pub(super) fn has_pending_dependency(&self, site: &Site) -> bool {
         let program = &self.walk.program;
         let here = &site.address.module;
         self.awaited(site).into_iter().any(|node| {

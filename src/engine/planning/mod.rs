@@ -306,8 +306,15 @@ impl InstanceVisitor for Planner {
             Mode::Managed => self.managed(site, report).await,
             Mode::Data => self.data_source(site, report).await,
             Mode::Ephemeral => {
-                let (value, client) = (site.open_ephemeral(report).await?, site.client()?);
-                if self.options.mode == PlanMode::Normal {
+                let (normal, client) = (self.options.mode == PlanMode::Normal, site.client()?);
+                // Like a data source, it may ask for something that this very plan creates.
+                let value = if normal && self.has_pending_dependency(site) {
+                    site.config(report)?;
+                    site.finish(site.unknown(), report)?
+                } else {
+                    site.open_ephemeral(report).await?
+                };
+                if normal {
                     report.changes.push(client.change(Action::Open, client.null(), client.null()));
                 }
                 Ok(value)

@@ -51,7 +51,7 @@ fn planned_values(plan: &Plan) -> Json {
         let schema = plan.schemas.resource(&change.provider.source, &address.resource);
         let resource = state::resource(address, &change.provider.source)
             .with("schema_version", schema.map_or(0, |schema| schema.version))
-            .optional("values", Some(&change.after).filter(|after| !after.is_null()))
+            .optional("values", Some(&change.after).filter(|after| after.members().any(Value::is_known)))
             .with("sensitive_values", Json::Flags(change.after.clone(), Flag::Sensitive));
         (&address.module, resource)
     });
