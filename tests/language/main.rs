@@ -7,6 +7,7 @@ mod configurations;
 mod constraints;
 mod errors;
 mod expressions;
+mod functions;
 mod generated;
 mod limits;
 mod nesting;

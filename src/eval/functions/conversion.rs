@@ -4,32 +4,33 @@ use super::call::{Call, Result};
 use crate::value::{Marks, Type, Value};
 
 pub fn tobool(call: &Call) -> Result<Value> {
-    call.converted(0, &Type::Bool)
+    to(call, Type::Bool)
 }
 
 pub fn tonumber(call: &Call) -> Result<Value> {
-    call.converted(0, &Type::Number)
+    to(call, Type::Number)
 }
 
 pub fn tostring(call: &Call) -> Result<Value> {
-    call.converted(0, &Type::String)
+    to(call, Type::String)
 }
 
 pub fn tolist(call: &Call) -> Result<Value> {
-    to_collection(call, Type::list(Type::Dynamic))
+    to(call, Type::list(Type::Dynamic))
 }
 
 pub fn toset(call: &Call) -> Result<Value> {
-    to_collection(call, Type::set(Type::Dynamic))
+    to(call, Type::set(Type::Dynamic))
 }
 
 pub fn tomap(call: &Call) -> Result<Value> {
-    to_collection(call, Type::map(Type::Dynamic))
+    to(call, Type::map(Type::Dynamic))
 }
 
-fn to_collection(call: &Call, ty: Type) -> Result<Value> {
+/// Nothing carries over from an unknown: not its element type, its refinements or its marks.
+fn to(call: &Call, ty: Type) -> Result<Value> {
     let converted = call.converted(0, &ty)?;
-    Ok(if call.value(0).is_known() { converted } else { Value::unknown(ty).marked(converted.marks()) })
+    Ok(if call.value(0).is_known() { converted } else { Value::unknown(ty) })
 }
 
 pub fn sensitive(call: &Call) -> Result<Value> {
@@ -50,9 +51,12 @@ pub fn ephemeralasnull(call: &Call) -> Result<Value> {
 }
 
 fn without_ephemeral(value: &Value) -> Value {
-    if value.marks().contains(Marks::EPHEMERAL) {
-        Value::null(value.ty()).marked(value.marks().without(Marks::EPHEMERAL))
-    } else if value.deep_marks().contains(Marks::EPHEMERAL) {
+    let other_marks = value.marks().without(Marks::EPHEMERAL);
+    if !value.is_known() {
+        Value::unknown(value.ty()).marked(other_marks)
+    } else if value.marks().contains(Marks::EPHEMERAL) {
+        Value::null(value.ty()).marked(other_marks)
+    } else if value.deep_marks().contains(Marks::EPHEMERAL) || !value.is_wholly_known() {
         value.map_children(|_, member| without_ephemeral(member))
     } else {
         value.clone()
@@ -61,28 +65,29 @@ fn without_ephemeral(value: &Value) -> Value {
 
 /// The console prints this string without quotes.
 pub fn type_name(call: &Call) -> Result<Value> {
-    Ok(Value::string(describe(call.value(0).type_ref())))
+    Ok(Value::string(describe(call.value(0).type_ref(), "")))
 }
 
-fn describe(ty: &Type) -> String {
+fn describe(ty: &Type, indent: &str) -> String {
+    let inner = format!("{indent}    ");
+    let nested = |ty: &Type| describe(ty, &inner);
     let listed = |open: &str, items: Vec<String>, close: &str| {
-        let lines: String = items.iter().map(|item| format!("\n{item},").replace('\n', "\n    ")).collect();
-        format!("{open}{lines}{}{close}", if items.is_empty() { "" } else { "\n" })
+        let lines: String = items.iter().map(|item| format!("\n{inner}{item},")).collect();
+        if items.is_empty() { [open, close].concat() } else { format!("{open}{lines}\n{indent}{close}") }
     };
     let collection = |name: &str, element: &Type| match element {
-        Type::Object(_) | Type::Tuple(_) => listed(&format!("{name}("), vec![describe(element)], ")"),
-        _ => format!("{name}({})", describe(element)),
+        Type::Object(_) | Type::Tuple(_) => listed(&format!("{name}("), vec![nested(element)], ")"),
+        _ => format!("{name}({})", describe(element, indent)),
     };
     match ty {
         Type::List(element) => collection("list", element),
         Type::Set(element) => collection("set", element),
         Type::Map(element) => collection("map", element),
-        Type::Tuple(elements) => listed("tuple([", elements.iter().map(describe).collect(), "])"),
-        Type::Object(object) => listed(
-            "object({",
-            object.attributes.iter().map(|(name, ty)| format!("{name}: {}", describe(ty))).collect(),
-            "})",
-        ),
+        Type::Tuple(elements) => listed("tuple([", elements.iter().map(nested).collect(), "])"),
+        Type::Object(object) => {
+            let attributes = object.attributes.iter().map(|(name, ty)| format!("{name}: {}", nested(ty)));
+            listed("object({", attributes.collect(), "})")
+        }
         primitive => primitive.to_string(),
     }
 }

@@ -1,6 +1,6 @@
 //! Functions on sets.
 
-use super::call::{Call, Failure, Result, element_type, is_sequence, settled_elements};
+use super::call::{Call, Failure, Result, convert_argument, element_type, is_sequence, settled_elements};
 use crate::value::{Marks, Refinements, Type, Value, unify};
 
 const MAX_PRODUCT_LENGTH: usize = 1 << 20;
@@ -26,8 +26,7 @@ fn combine(call: &Call, choose: impl FnOnce(&[Value]) -> Option<Vec<Value>>) -> 
 fn filter_first(call: &Call, in_others: bool) -> Result<Value> {
     combine(call, |sets| {
         let (first, others) = sets.split_first().filter(|_| call.is_wholly_known())?;
-        let others: Vec<rustc_hash::FxHashSet<&Value>> = others.iter().map(|set| set.members().collect()).collect();
-        let kept = first.members().filter(|member| others.iter().all(|set| set.contains(member) == in_others));
+        let kept = first.members().filter(|member| others.iter().all(|set| set.set_contains(member) == in_others));
         Some(kept.cloned().collect())
     })
 }
@@ -71,7 +70,7 @@ pub fn setproduct(call: &Call) -> Result<Value> {
     let mut rows = vec![Vec::with_capacity(factors.len()); length];
     let mut run = length.max(1);
     for (position, (factor, ty)) in factors.iter().zip(&types).enumerate().filter(|_| length > 0) {
-        let members = factor.iter().map(|member| super::call::convert_argument(position, member, ty));
+        let members = factor.iter().map(|member| convert_argument(position, member, ty));
         let members: Vec<Value> = members.collect::<Result<_>>()?;
         run /= members.len();
         for (rows, member) in rows.chunks_mut(run).zip(members.iter().cycle()) {
@@ -82,10 +81,12 @@ pub fn setproduct(call: &Call) -> Result<Value> {
     Ok(if is_set { Value::set(element, rows) } else { Value::list(element, rows) }.marked(marks))
 }
 
-/// OpenTofu bounds the length of an unknown product only while the numbers are small.
+/// OpenTofu bounds the length of an unknown product only while the numbers are small, and no set is partly known.
 fn product_bounds(call: &Call) -> Refinements {
     let most = call.arguments.iter().try_fold(1, |product, factor| {
-        Some(product * factor.length_range().1.filter(|most| *most <= 1024)?).filter(|product| *product <= 2048)
+        let is_partly_known = factor.is_known() && settled_elements(factor).is_none();
+        let most = factor.length_range().1.filter(|most| *most <= 1024 && !is_partly_known)?;
+        Some(product * most).filter(|product| *product <= 2048)
     });
     Refinements { min_length: most.unwrap_or(0).min(1), max_length: most, ..Refinements::not_null() }
 }

@@ -50,11 +50,20 @@ pub(super) struct Parameter {
     takes_unknown: bool,
     takes_marks: bool,
     needs_type: bool,
+    marks_late: bool,
 }
 
 impl Parameter {
     pub const fn new(name: &'static str, shape: Shape) -> Self {
-        Self { name, shape, takes_null: false, takes_unknown: false, takes_marks: false, needs_type: false }
+        Self {
+            name,
+            shape,
+            takes_null: false,
+            takes_unknown: false,
+            takes_marks: false,
+            needs_type: false,
+            marks_late: false,
+        }
     }
 
     pub const fn or_null(self) -> Self {
@@ -68,6 +77,11 @@ impl Parameter {
     /// The body decides which marks reach the result.
     pub const fn with_marks(self) -> Self {
         Self { takes_marks: true, ..self }
+    }
+
+    /// The argument's marks reach the result only once that is known.
+    pub const fn marks_late(self) -> Self {
+        Self { marks_late: true, ..self }
     }
 
     /// When not even the argument's type is known, nothing is known of the result.
@@ -160,19 +174,23 @@ impl Function {
         }
         self.check_count(originals.len())?;
         let mut call = Call { arguments: Vec::with_capacity(originals.len()), originals, evaluator, scope };
-        let mut marks = Marks::NONE;
+        let (mut marks, mut early_marks) = (Marks::NONE, Marks::NONE);
         let mut runnable = self.pure || !evaluator.environment().pure_only;
         let mut typed = true;
         for (position, (original, parameter)) in originals.iter().zip(self.parameters()).enumerate() {
             let mut argument = parameter.accept(position, original)?;
             if !parameter.takes_marks {
                 marks |= argument.deep_marks();
+                if !parameter.marks_late {
+                    early_marks |= argument.deep_marks();
+                }
                 argument = argument.unmarked_deep();
             }
             runnable &= argument.is_known() || parameter.takes_unknown;
             typed &= !(parameter.needs_type && argument.is_untyped());
             call.arguments.push(argument);
         }
+        let marks = if runnable && typed { marks } else { early_marks };
         let result = match self.narrower_type {
             _ if !typed => Value::unknown(Type::Dynamic),
             _ if runnable => (self.body)(&call)?,

@@ -43,7 +43,7 @@ const VALUE: &[Parameter] = &[any("value").or_null().or_unknown().with_marks()];
 #[rustfmt::skip]
 pub static CORE: &[F] = &[
     // Numbers
-    F::new("abs", NUMBER, Number, numbers::abs),
+    F::new("abs", &[number("number").marks_late()], Number, numbers::abs),
     F::new("ceil", NUMBER, Number, numbers::ceil),
     F::new("floor", NUMBER, Number, numbers::floor),
     F::new("log", &[number("number"), number("base")], Number, numbers::log),
@@ -70,7 +70,7 @@ pub static CORE: &[F] = &[
     F::new("replace", &[text("string"), text("search"), text("replacement")], Text, regex::replace),
     F::new("split", &[text("separator"), text("string")], TEXTS, strings::split),
     F::new("startswith", &[text("string").or_unknown(), text("prefix")], Bool, strings::startswith),
-    F::new("strcontains", &[text("string"), text("part")], Bool, strings::strcontains),
+    F::new("strcontains", &[text("string"), text("part")], Bool, strings::strcontains).nullable(),
     F::new("strrev", STRING, Text, strings::strrev),
     F::new("substr", &[text("string"), number("offset"), number("length")], Text, strings::substr),
     F::new("templatestring", &[text("template").with_marks(), any("variables").typed().with_marks()], Any,
@@ -127,9 +127,9 @@ pub static CORE: &[F] = &[
     F::new("setunion", &[], SET, sets::setunion).at_least(1, of("sets", SET)).if_unknown(sets::common_type),
 
     // Encodings
-    F::new("base64decode", STRING, Text, encoding::base64decode),
+    F::new("base64decode", &[text("string").marks_late()], Text, encoding::base64decode),
     F::new("base64encode", STRING, Text, encoding::base64encode),
-    F::new("base64gunzip", STRING, Text, encoding::base64gunzip),
+    F::new("base64gunzip", &[text("string").marks_late()], Text, encoding::base64gunzip),
     F::new("base64gzip", STRING, Text, encoding::base64gzip),
     F::new("csvdecode", STRING, Any, encoding::csvdecode),
     F::new("jsondecode", STRING, Any, encoding::jsondecode).if_unknown(encoding::jsondecode_type).nullable(),
@@ -145,17 +145,17 @@ pub static CORE: &[F] = &[
     F::new("abspath", PATH, Text, filesystem::abspath),
     F::new("basename", PATH, Text, filesystem::basename),
     F::new("dirname", PATH, Text, filesystem::dirname),
-    F::new("file", PATH, Text, filesystem::file),
-    F::new("filebase64", PATH, Text, filesystem::filebase64),
-    F::new("fileexists", PATH, Bool, filesystem::fileexists),
-    F::new("fileset", &[text("path"), text("pattern")], Set(&Text), filesystem::fileset),
+    F::new("file", &[text("path").marks_late()], Text, filesystem::file),
+    F::new("filebase64", &[text("path").marks_late()], Text, filesystem::filebase64),
+    F::new("fileexists", &[text("path").marks_late()], Bool, filesystem::fileexists),
+    F::new("fileset", &[text("path").marks_late(), text("pattern").marks_late()], Set(&Text), filesystem::fileset),
     F::new("pathexpand", PATH, Text, filesystem::pathexpand),
-    F::new("templatefile", &[text("path"), any("variables").typed()], Any, template::templatefile).nullable(),
+    F::new("templatefile", &[text("path").marks_late(), any("variables").typed()], Any, template::templatefile).nullable(),
 
     // Time
     F::new("formatdate", &[text("format"), text("time")], Text, time::formatdate),
     F::new("plantimestamp", &[], Text, time::plantimestamp),
-    F::new("timeadd", &[text("time"), text("duration")], Text, time::timeadd),
+    F::new("timeadd", &[text("time"), text("duration")], Text, time::timeadd).nullable(),
     F::new("timecmp", &[text("first"), text("second")], Number, time::timecmp),
     F::new("timestamp", &[], Text, time::timestamp).impure(),
 
@@ -186,7 +186,7 @@ pub static CORE: &[F] = &[
 
     // Types and marks
     F::new("ephemeralasnull", VALUE, Any, conversion::ephemeralasnull).nullable(),
-    F::new("issensitive", &[any("value").or_null().with_marks()], Bool, conversion::issensitive).nullable(),
+    F::new("issensitive", &[any("value").or_null().with_marks()], Bool, conversion::issensitive),
     F::new("nonsensitive", VALUE, Any, conversion::nonsensitive).nullable(),
     F::new("sensitive", VALUE, Any, conversion::sensitive).nullable(),
     F::new("tobool", VALUE, Bool, conversion::tobool).nullable(),

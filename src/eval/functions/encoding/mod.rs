@@ -116,5 +116,5 @@ pub fn jsondecode_type(call: &Call) -> Result<Type> {
 }
 
 pub fn jsondecode(call: &Call) -> Result<Value> {
-    json::decode_implied(call.text(0).as_bytes()).map_err(|error| Failure::at(0, "is not valid JSON").because(error))
+    json::decode_implied(call.text(0).as_bytes()).map_err(|error| Failure::at(0, "cannot be decoded").because(error))
 }

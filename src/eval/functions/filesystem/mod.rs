@@ -1,10 +1,9 @@
 //! Files and their paths.
 
+mod glob;
 mod path;
 
 use std::io::{self, Read};
-
-use globset::GlobBuilder;
 
 use super::call::{Call, Failure, MAX_TEXT, Result, check_text_length};
 use super::encoding::to_base64;
@@ -83,9 +82,8 @@ pub fn fileexists(call: &Call) -> Result<Value> {
 pub fn fileset(call: &Call) -> Result<Value> {
     let folder = path::clean(call.text(0));
     let pattern = path::join(&folder, call.text(1));
-    let glob = GlobBuilder::new(&pattern).literal_separator(true).empty_alternates(true).build();
     let matcher =
-        glob.map_err(|error| Failure::at(1, "is not a valid pattern").because(error.kind()))?.compile_matcher();
+        glob::compile(&pattern).ok_or_else(|| Failure::at(1, "has an unclosed bracket or a backward range"))?;
 
     // Only what lies below the pattern's literal start can match, and only as deep as the pattern goes.
     let literal = pattern.split(['*', '?', '[', '{', '\\']).next().unwrap_or_default();

@@ -17,17 +17,12 @@ pub fn format(call: &Call) -> Result<Value> {
 
 pub fn formatlist(call: &Call) -> Result<Value> {
     let arguments = &call.arguments[1..];
-    let mut length = None;
-    let mut is_open = false;
-    for (argument, position) in arguments.iter().zip(1..).filter(|(argument, _)| !argument.is_null()) {
-        let own = match settled_elements(argument) {
-            Some(elements) => elements.len(),
-            None => {
-                is_open |= is_sequence(argument) || argument.is_untyped();
-                continue;
-            }
-        };
-        if *length.get_or_insert(own) != own {
+    let (mut length, mut is_open) = (None, false);
+    let may_be_list = |argument: &Value| !argument.is_null() && (is_sequence(argument) || argument.is_untyped());
+    for (list, position) in arguments.iter().zip(1..).filter(|(argument, _)| may_be_list(argument)) {
+        is_open |= settled_elements(list).is_none();
+        let (least, most) = list.length_range();
+        if most == Some(least) && *length.get_or_insert(least) != least {
             return Err(Failure::at(position, "must be as long as the other lists"));
         }
     }

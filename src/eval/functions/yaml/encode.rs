@@ -1,6 +1,5 @@
 //! A value to YAML text, laid out as OpenTofu does it: every string quoted or in a block, and folded past 80 columns.
 
-use super::is_printable;
 use crate::eval::functions::call::{Call, Result, check_text_length};
 use crate::value::{Fields, Type, Value};
 
@@ -27,7 +26,7 @@ fn is_break(character: char) -> bool {
 }
 
 fn is_shown(character: char) -> bool {
-    is_printable(character) && character != '\u{feff}'
+    matches!(character, ' '..='~' | '\u{a0}'..='\u{fffd}') && character != '\u{feff}'
 }
 
 /// Whether a literal block would hold the text exactly.

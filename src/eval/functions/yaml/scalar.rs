@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 
 use jiff::civil::DateTime;
+use libyaml_safer::ScalarStyle;
 use regex::Regex;
-use saphyr_parser::ScalarStyle;
 
 use crate::eval::functions::encoding::from_base64;
 use crate::value::{Number, Type, Value};
@@ -24,10 +24,14 @@ pub fn resolve(text: &str, style: ScalarStyle, tag: Option<&str>) -> Result<Valu
         None if style == ScalarStyle::Plain => {
             Ok(keyword_or_number(text)?.or_else(|| date(text)).unwrap_or_else(string))
         }
+        None if text.is_empty() && matches!(style, ScalarStyle::Literal | ScalarStyle::Folded) => {
+            Ok(Value::null(Type::String))
+        }
         None | Some("str") => Ok(string()),
         Some("binary") => from_base64(text).map(|_| string()).ok_or("a !!binary value is not Base64"),
         Some(tag @ ("null" | "bool" | "int" | "float" | "timestamp")) => {
-            let found = keyword_or_number(text)?.or_else(|| separated_number(text));
+            let found =
+                keyword_or_number(text)?.or_else(|| separated_number(text).filter(|_| matches!(tag, "int" | "float")));
             match found.or_else(|| date(text).filter(|_| tag == "timestamp")) {
                 Some(_) if matches!(style, ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted) => Ok(string()),
                 Some(value) => Ok(value),
