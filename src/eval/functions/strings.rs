@@ -63,7 +63,7 @@ pub fn split(call: &Call) -> Result<Value> {
 }
 
 pub fn strrev(call: &Call) -> Result<Value> {
-    Ok(Value::string(characters(call.text(0)).rev().collect::<String>()))
+    Ok(Value::string(Vec::from_iter(characters(call.text(0))).into_iter().rev().collect::<String>()))
 }
 
 pub fn substr(call: &Call) -> Result<Value> {
@@ -75,9 +75,14 @@ pub fn substr(call: &Call) -> Result<Value> {
     Ok(Value::string(characters(text).skip(skipped).take(taken).collect::<String>()))
 }
 
-/// What the language counts as characters: grapheme clusters.
-pub fn characters(text: &str) -> impl DoubleEndedIterator<Item = &str> {
-    text.graphemes(true)
+/// What the language counts as characters: grapheme clusters, by the rules before Unicode 15.1 joined Indic conjuncts.
+pub fn characters(text: &str) -> impl Iterator<Item = &str> {
+    let is_mark = |character| String::from_iter(['a', character]).graphemes(true).count() == 1;
+    let splits = move |&(before, (_, letter)): &_| char::is_alphabetic(letter) && is_mark(before) && !is_mark(letter);
+    text.graphemes(true).flat_map(move |cluster| {
+        let cuts = cluster.chars().zip(cluster.char_indices().skip(1)).filter(splits).map(|(_, (offset, _))| offset);
+        cuts.chain([cluster.len()]).scan(0, |start, end| Some(&cluster[std::mem::replace(start, end)..end]))
+    })
 }
 
 pub fn lower(call: &Call) -> Result<Value> {

@@ -150,7 +150,8 @@ pub static CORE: &[F] = &[
     F::new("fileexists", &[text("path").marks_late()], Bool, filesystem::fileexists),
     F::new("fileset", &[text("path").marks_late(), text("pattern").marks_late()], Set(&Text), filesystem::fileset),
     F::new("pathexpand", PATH, Text, filesystem::pathexpand),
-    F::new("templatefile", &[text("path").marks_late(), any("variables").typed()], Any, template::templatefile).nullable(),
+    F::new("templatefile", &[text("path").marks_late(), any("variables").typed()], Any, template::templatefile)
+        .nullable(),
 
     // Time
     F::new("formatdate", &[text("format"), text("time")], Text, time::formatdate),

@@ -13,6 +13,7 @@ use crate::value::{Marks, Value};
 const MAX_NESTING: usize = 32;
 /// A template that includes itself twice takes exponential time well within `MAX_NESTING`.
 const MAX_INCLUSIONS: usize = 100_000;
+const RENDERING_FAILED: &str = "the template could not be rendered";
 
 static TEMPLATES: Cache<Expr> = Cache::new();
 
@@ -24,15 +25,22 @@ thread_local! {
 
 /// Any mark among the variables marks the whole result.
 pub fn templatefile(call: &Call) -> Result<Value> {
-    render(call, call.text(0), &filesystem::read_text(call)?).map(|result| result.unmarked_deep())
+    let (name, source, marked) = (call.text(0), filesystem::read_text(call)?, &call.originals[1]);
+    render(call, name, &source, call.value(1)).map_err(|failure| {
+        if marked.deep_marks().is_empty() {
+            return failure;
+        }
+        // Again with the marks on, for messages that hide what they cover.
+        render(call, name, &source, marked).err().unwrap_or_else(|| Failure::new(RENDERING_FAILED))
+    })
 }
 
 /// Marks follow the variables that the template uses.
 pub fn templatestring(call: &Call) -> Result<Value> {
-    Ok(render(call, "<templatestring>", call.text(0))?.marked(call.outer_marks()))
+    Ok(render(call, "<templatestring>", call.text(0), call.value(1))?.marked(call.outer_marks()))
 }
 
-fn render(call: &Call, name: &str, source: &str) -> Result<Value> {
+fn render(call: &Call, name: &str, source: &str, variables: &Value) -> Result<Value> {
     call.require(1, is_mapping, "a map or an object")?;
     if let Some(name) = call.fields(1).keys().find(|name| !syntax::is_identifier(name)) {
         return Err(Failure::at(1, "has a key that is not a valid name for a variable").quoting(name));
@@ -42,11 +50,10 @@ fn render(call: &Call, name: &str, source: &str) -> Result<Value> {
     });
     let template = template.map_err(|errors| Failure::new("the template is not valid").caused_by(errors))?;
 
-    // With their marks on, so that no message from inside the template shows them.
-    let scope = Variables { mapping: &call.originals[1], outer: call.scope };
+    let scope = Variables { mapping: variables, outer: call.scope };
     let mut missing = None;
     template.traversals(&mut |traversal| missing = missing.take().or_else(|| scope.resolve(traversal).err()));
-    let failed = |errors| Failure::new("the template could not be rendered").caused_by(errors);
+    let failed = |errors| Failure::new(RENDERING_FAILED).caused_by(errors);
     if let Some(errors) = missing {
         return Err(failed(errors));
     }

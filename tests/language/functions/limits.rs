@@ -37,7 +37,7 @@ fn a_result_past_a_limit_is_refused() {
     assert_refused(&format!(r#"replace({long}, "0", {long})"#), "limit");
     assert_refused(&format!(r#"replace({long}, "/0/", {long})"#), "limit");
     assert_refused(&format!(r#"join({long}, split("", {long}))"#), "limit");
-    assert_refused(r#"regex("((a{1000}){1000}){1000}", "a")"#, "too large");
+    assert_refused(r#"regex("((a{1000}){1000}){1000}", "a")"#, "at most 1000");
     assert_refused(r#"parseint(format("1%0999999d", 0), 10)"#, "out of range");
     assert_refused(r#"bcrypt("a", 31)"#, "at most 20");
 }

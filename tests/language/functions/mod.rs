@@ -21,11 +21,12 @@ fn lines(text: &str) -> impl Iterator<Item = &str> {
 /// A folder with the files that test expressions read.
 fn folder() -> TempDir {
     let countdown = "${n}%{ for m in range(n) } ${templatefile(\"countdown.tftpl\", {n = m})}%{ endfor }";
-    let files: [(&str, &[u8]); 12] = [
+    let files: [(&str, &[u8]); 13] = [
         ("greeting.tftpl", b"Hello, ${a}!\r\n"),
         ("value.tftpl", b"${a}"),
         ("bom.tftpl", b"\xef\xbb\xbf${a} e\xcc\x81"),
         ("countdown.tftpl", countdown.as_bytes()),
+        ("marks.tftpl", b"${issensitive(a)}%{ for x in range(hide ? 1 : 0) }${sensitive(x)}%{ endfor }"),
         ("binary", b"\xff\0"),
         ("tree/a.txt", b"a"),
         ("tree/a", b""),

@@ -4,11 +4,14 @@ mod translate;
 
 use std::sync::Arc;
 
-use regex::{Captures, Regex};
+use regex::{Captures, Regex, RegexBuilder};
 
 use super::cache::Cache;
 use super::call::{Call, Failure, Result, check_text_length};
 use crate::value::{Type, Value};
+
+/// Above the default, which a usual check of a tag passes: `[\p{L}\p{N}]{1,256}`.
+const MAX_COMPILED_SIZE: usize = 128 << 20;
 
 static PATTERNS: Cache<Pattern> = Cache::new();
 
@@ -21,11 +24,14 @@ fn compile(source: &str, position: usize) -> Result<Arc<Pattern>> {
     let invalid = |problem: &str| Failure::at(position, format!("is not a valid regular expression: {problem}"));
     PATTERNS.get_or_compile(source, || {
         let translation = translate::translate(source).map_err(invalid)?;
-        let regex = Regex::new(&translation.pattern).map_err(|error| match error {
-            regex::Error::CompiledTooBig(_) => invalid("it is too large"),
-            // The last line names the problem and quotes nothing.
-            other => invalid(other.to_string().rsplit("error: ").next().unwrap_or_default()),
-        })?;
+        let regex =
+            RegexBuilder::new(&translation.pattern).size_limit(MAX_COMPILED_SIZE).build().map_err(
+                |error| match error {
+                    regex::Error::CompiledTooBig(_) => invalid("it is too large"),
+                    // The last line names the problem and quotes nothing.
+                    other => invalid(other.to_string().rsplit("error: ").next().unwrap_or_default()),
+                },
+            )?;
         Ok(Pattern { regex, groups: translation.groups })
     })
 }

@@ -21,7 +21,13 @@ pub struct Translation {
 }
 
 pub fn translate(source: &str) -> Result<Translation, Problem> {
-    let mut reader = Reader { rest: source, pattern: String::new(), groups: Vec::new(), previous: Previous::Nothing };
+    let mut reader = Reader {
+        rest: source,
+        pattern: String::new(),
+        groups: Vec::new(),
+        previous: Previous::Nothing,
+        copies: vec![1],
+    };
     while let Some(character) = reader.next() {
         reader.previous = reader.item(character)?;
     }
@@ -32,7 +38,8 @@ pub fn translate(source: &str) -> Result<Translation, Problem> {
 #[derive(Clone, Copy)]
 enum Previous {
     Nothing,
-    Operand,
+    /// With the product of the counts of the repetitions nested in it.
+    Operand(u32),
     Repetition,
 }
 
@@ -41,6 +48,8 @@ struct Reader<'a> {
     pattern: String,
     groups: Vec<Option<String>>,
     previous: Previous,
+    /// For each open group, the greatest such product so far.
+    copies: Vec<u32>,
 }
 
 impl Reader<'_> {
@@ -70,25 +79,37 @@ impl Reader<'_> {
                 self.pattern.push('|');
                 return Ok(Previous::Nothing);
             }
-            '*' | '+' | '?' => return self.repetition(&character.to_string()),
+            '*' | '+' | '?' => return self.repetition(&character.to_string(), 1),
             '{' => match self.bounds()? {
-                Some(bounds) => return self.repetition(&bounds),
+                Some((bounds, count)) => return self.repetition(&bounds, count),
                 None => self.literal('{'),
             },
-            ')' | '^' | '$' | '.' => self.pattern.push(character),
+            ')' => {
+                let inner = self.copies.pop().filter(|_| !self.copies.is_empty()).ok_or("a ) closes no group")?;
+                self.note_copies(inner)?;
+                self.pattern.push(')');
+                return Ok(Previous::Operand(inner));
+            }
+            '^' | '$' | '.' => self.pattern.push(character),
             '[' => self.class()?,
             '\\' => return self.escape(),
             _ => self.literal(character),
         }
-        Ok(Previous::Operand)
+        Ok(Previous::Operand(1))
     }
 
-    fn repetition(&mut self, operator: &str) -> Result<Previous, Problem> {
+    fn note_copies(&mut self, copies: u32) -> Result<(), Problem> {
+        self.copies.last_mut().into_iter().for_each(|most| *most = copies.max(*most));
+        if copies > MAX_REPEAT { Err("repetition counts may be at most 1000, nested ones multiplied") } else { Ok(()) }
+    }
+
+    fn repetition(&mut self, operator: &str, count: u32) -> Result<Previous, Problem> {
         match self.previous {
             Previous::Nothing => return Err("a repetition has nothing before it to repeat"),
             Previous::Repetition => return Err("one repetition directly follows another"),
-            Previous::Operand => self.pattern.push_str(operator),
+            Previous::Operand(inner) => self.note_copies(inner.saturating_mul(count))?,
         }
+        self.pattern.push_str(operator);
         if self.eat("?") {
             self.pattern.push('?');
         }
@@ -96,7 +117,7 @@ impl Reader<'_> {
     }
 
     /// Reads the rest of `{n}`, `{n,}` or `{n,m}`. Anything else leaves the brace a literal.
-    fn bounds(&mut self) -> Result<Option<String>, Problem> {
+    fn bounds(&mut self) -> Result<Option<(String, u32)>, Problem> {
         let count = |digits: &str| {
             let plain = digits == "0" || digits.starts_with(|c| matches!(c, '1'..='9')) && !digits.contains(',');
             plain.then(|| digits.parse().unwrap_or(u32::MAX))
@@ -110,11 +131,11 @@ impl Reader<'_> {
         let (Some(rest), Some(low), Some(high)) = (after.strip_prefix('}'), count(low), count(high)) else {
             return Ok(None);
         };
-        if low > high || high > MAX_REPEAT {
-            return Err("a repetition count must be at most 1000, with the smaller number first");
+        if low > high {
+            return Err("a repetition must have its smaller count first");
         }
         self.rest = rest;
-        Ok(Some(format!("{{{inside}}}")))
+        Ok(Some((format!("{{{inside}}}"), high)))
     }
 
     fn group(&mut self) -> Result<(), Problem> {
@@ -134,6 +155,7 @@ impl Reader<'_> {
             None
         };
         self.groups.push(name);
+        self.copies.push(1);
         self.pattern.push('(');
         Ok(())
     }
@@ -152,7 +174,11 @@ impl Reader<'_> {
         self.rest = after;
         match self.next() {
             Some(')') if flags.is_empty() => {}
-            Some(end @ (')' | ':')) => self.pattern += &format!("(?{on}{off}{end}"),
+            Some(')') => self.pattern += &format!("(?{on}{off})"),
+            Some(':') => {
+                self.pattern += &format!("(?{on}{off}:");
+                self.copies.push(1);
+            }
             _ => return Err(INVALID),
         }
         Ok(())
@@ -173,7 +199,7 @@ impl Reader<'_> {
             let character = self.escaped_character()?;
             self.literal(character);
         }
-        Ok(Previous::Operand)
+        Ok(Previous::Operand(1))
     }
 
     /// Reads `d`, `w`, `s`, `p{Name}` or a negation of one, if that is what follows a backslash.
