@@ -2,6 +2,8 @@
 //!
 //! Doc comments on the custom resources become the descriptions in `crds/`.
 
+#![allow(clippy::duplicated_attributes, reason = "printer columns repeat their type")]
+
 mod condition;
 #[cfg(test)]
 mod crds;

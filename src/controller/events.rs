@@ -42,7 +42,7 @@ async fn publish(
     note: &str,
     plan: Option<&str>,
 ) {
-    tracing::info!(namespace = scope.key.namespace, workspace = scope.key.name, reason, "{note}");
+    tracing::info!(namespace = scope.key.namespace, workspace = scope.key.name, reason, "{}", note.replace('\n', " "));
     let secondary =
         plan.map(|name| kube::runtime::reflector::ObjectRef::<Plan>::new(name).within(&scope.key.namespace).into());
     let note = Some(shorten(note, MAX_NOTE_BYTES));

@@ -163,5 +163,5 @@ async fn lead(context: Arc<Context>, wakes: mpsc::UnboundedReceiver<Key>, shutdo
             tracing::warn!(namespace = key.namespace, workspace = key.name, "{error}");
         }
     };
-    results.for_each_concurrent(None, |result| when_not_ours(result)).await;
+    results.for_each_concurrent(None, &when_not_ours).await;
 }

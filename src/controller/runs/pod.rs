@@ -23,7 +23,7 @@ pub fn build(jobs: &Jobs, launch: &Launch<'_>) -> Checked<PodTemplateSpec> {
             json!({"cluster-autoscaler.kubernetes.io/safe-to-evict": "false", "karpenter.sh/do-not-disrupt": "true"})
         }
     };
-    let home = json!({"name": "HOME", "value": "/tmp"}).into();
+    let home = json!({"name": "HOME", "value": "/tmp"});
     let env: Vec<Value> = std::iter::once(home).chain(runner.env.iter().map(|variable| json!(variable))).collect();
     let modest = json!({"requests": {"cpu": "100m", "memory": "128Mi"}});
     let mut pod = parse(&json!({

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::review::{Review, state_report};
 use super::{Attempt, Failed, Job, Report, failed};
+use crate::address::Mode;
 use crate::api::{self, Failure, Phase, PlanSpec};
 use crate::config::{Config, Inputs};
 use crate::diagnostic::{Diagnostics, Result};
@@ -20,10 +21,12 @@ impl Job {
         let (run, inputs, config, options) = self.load(&mut warnings).map_err(failed(Failure::Invalid))?;
         // Hashing a large provider takes a while, during which the lock must still be renewed.
         let init = || run.init(&config, &stored.state, &InitOptions::default());
-        tokio::task::block_in_place(init).map_err(failed(Failure::Error))?;
+        tokio::task::block_in_place(init).map_err(advise_on_providers).map_err(failed(Failure::Error))?;
         let mut plan = match run.plan(&config, &inputs, stored, &options).await.into_result(&mut warnings) {
             Ok(plan) => plan,
-            Err(diagnostics) => return Err(Failed { failure: blame(&run, &config, &inputs).await, diagnostics }),
+            Err(diagnostics) => {
+                return Err(Failed { failure: blame(&run, &config, &inputs, &diagnostics).await, diagnostics });
+            }
         };
         let needs_approval = plan.has_changes();
 
@@ -77,12 +80,25 @@ impl Job {
     }
 }
 
-/// An error that shows with no state and no credentials is in the module. Any other may pass by itself.
-async fn blame(run: &Run, config: &Arc<Config>, inputs: &Inputs) -> Failure {
-    let in_module = config.is_empty()
+/// Whether the errors are the module's own, or came from outside and so may pass by themselves.
+async fn blame(run: &Run, config: &Arc<Config>, inputs: &Inputs, problems: &Diagnostics) -> Failure {
+    let mut resources = config.modules.iter().flat_map(|node| node.module.resources.keys());
+    let reads_nothing = resources.all(|resource| resource.mode == Mode::Managed);
+    // A provider's error has a subject.
+    let in_expressions = problems.errors().all(|error| error.span.is_some() && error.subject.is_none());
+    let in_module = (reads_nothing && in_expressions)
+        || config.is_empty()
         || inputs.resolve(config.root()).diagnostics.has_errors()
         || (!run.cancel.is_cancelled() && run.validate(config).await.errors().any(|error| error.span.is_some()));
     if in_module { Failure::Invalid } else { Failure::Error }
+}
+
+/// The installer's advice is for the command line.
+fn advise_on_providers(mut problems: Diagnostics) -> Diagnostics {
+    for problem in problems.iter_mut().filter(|it| it.hint.as_ref().is_some_and(|hint| hint.contains("-plugin-dir"))) {
+        problem.hint = Some("Put it in the controller's --plugin-dir, which is the chart's runner.pluginDir.".into());
+    }
+    problems
 }
 
 fn options(spec: &PlanSpec) -> Result<Options> {

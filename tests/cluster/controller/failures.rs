@@ -22,6 +22,7 @@ async fn a_module_error_stalls_with_its_place_and_leaves_the_state() {
         (broken("output \"x\" { value = var.nope }"), ["main.tf:2:22", "nope"]),
         (broken("resource \"null_resource\" \"b\" {\n  trigger = {}\n}"), ["main.tf:3:3", "triggers"]),
         (broken("variable \"needed\" {}"), ["main.tf:2:", "needed"]),
+        (broken("variable \"n\" { default = \"x\" }\noutput \"n\" { value = var.n + 1 }"), ["main.tf:3:", "number"]),
         (broken(backend), ["main.tf:3:", "ignoreBackend"]),
         (json!({"source": {"files": {"main.tf": good}, "path": "nope"}}), ["\"nope\"", "spec.source.path"]),
         (json!({"source": {"path": null}, "varFiles": ["/etc/passwd"]}), ["/etc/passwd", "spec.varFiles"]),
@@ -39,6 +40,9 @@ async fn a_module_error_stalls_with_its_place_and_leaves_the_state() {
     }
     assert_eq!(team.state().await, state);
     team.until_event("PlanFailed").await;
+
+    team.edit(broken("resource \"absent_thing\" \"a\" {}")).await;
+    assert_has(message(&team.until("PlanFailed").await), &["hashicorp/absent", "runner.pluginDir", "after 30s"]);
 
     team.edit(with(broken(backend), json!({"state": {"ignoreBackend": true}}))).await;
     assert!(!holds(&team.until("UpToDate").await, "Stalled"));

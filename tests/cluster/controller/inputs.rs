@@ -90,6 +90,32 @@ async fn credentials_are_read_live_and_kept_out_of_errors() {
 }
 
 #[tokio::test]
+async fn a_providers_copy_of_a_secret_stays_out_of_the_status_and_an_ephemeral_one_out_of_the_state() {
+    let (team, controller) = operated("copies").await;
+    let data = json!({"kept": "a-kept-secret", "brief": "a-brief-secret"});
+    team.create::<Secret>(json!({"metadata": {"name": "values"}, "stringData": data})).await;
+    let main = r#"variable "kept" {}
+    variable "brief" { ephemeral = true }
+    resource "terraform_data" "copy" {
+      input = var.kept
+      provisioner "local-exec" { command = "test $(printf ${var.brief} | wc -c) = 14" }
+    }
+    output "copy" { value = terraform_data.copy.output }
+    output "plain" { value = "plain" }"#;
+    team.workspace(with(auto(main), json!({"variablesFrom": [{"secretRef": {"name": "values"}}]}))).await;
+    assert_eq!(json!(team.until("UpToDate").await.outputs), json!({"plain": "plain"}));
+    assert!(!String::from_utf8(team.state().await.to_json()).unwrap().contains("a-brief-secret"));
+
+    // The old value is then only in the state, and its copy has no mark.
+    let rotation = Patch::Merge(json!({"stringData": {"kept": "a-later-secret"}}));
+    let applied = team.until("UpToDate").await.current_plan.unwrap();
+    team.api::<Secret>().patch("values", &Default::default(), &rotation).await.unwrap();
+    team.until_after(&applied, "UpToDate").await;
+    let visible = succeeded(team.kubectl(&["get", "loam,events", "-o", "yaml"])) + &controller.log();
+    assert!(["kept", "brief", "later"].iter().all(|it| !visible.contains(&format!("a-{it}-secret"))), "{visible}");
+}
+
+#[tokio::test]
 async fn files_written_while_planning_reach_the_apply() {
     let (team, _controller) = operated("files").await;
     let main = r#"data "archive_file" "code" {

@@ -89,9 +89,8 @@ impl Controller {
         kill_process(Pid::from_raw(pid).unwrap(), signal).unwrap();
     }
 
-    fn stop(&mut self, signal: Signal) -> std::process::ExitStatus {
+    fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.process), signal).unwrap();
-        self.process.wait().unwrap()
     }
 }
 

@@ -34,7 +34,8 @@ async fn a_standby_acts_only_once_the_leader_is_gone_and_the_apply_goes_on() {
     assert!(idle.contains("loam_leader 0") && !idle.contains("loam_reconciles_total{"), "{idle}");
     assert_has(&get(&standby, "/healthz").await, &["200 OK"]);
 
-    assert!(leader.stop(Signal::TERM).success());
+    leader.signal(Signal::TERM);
+    assert!(leader.process.wait().unwrap().success());
     standby.logged("leading").await;
     gate.open();
     assert_eq!(team.until("UpToDate").await.resource_count, Some(3));
@@ -43,13 +44,16 @@ async fn a_standby_acts_only_once_the_leader_is_gone_and_the_apply_goes_on() {
 }
 
 #[tokio::test]
-async fn a_killed_leader_is_replaced() {
-    let (team, mut leader) = operated("failover").await;
+async fn a_silent_leader_is_replaced_and_steps_down_when_it_wakes() {
+    let (team, leader) = operated("failover").await;
     leader.logged("leading").await;
-    leader.stop(Signal::KILL);
+    leader.signal(Signal::STOP);
     let _standby = Controller::start(&team, &[]);
     team.workspace(auto(ONE)).await;
     team.until("UpToDate").await;
+    leader.signal(Signal::CONT);
+    leader.logged("no longer leading").await;
+    assert!(!get(&leader, "/metrics").await.contains("loam_reconciles_total{"));
 }
 
 #[tokio::test]
