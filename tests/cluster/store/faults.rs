@@ -9,7 +9,6 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use futures::StreamExt;
 use loam::diagnostic::Result;
-use loam::state::LockError;
 use rand::RngExt;
 use tokio_util::sync::CancellationToken;
 

@@ -1,7 +1,6 @@
 //! One writer at a time, whatever becomes of the lock.
 
 use k8s_openapi::api::coordination::v1::Lease;
-use loam::state::LockError;
 use tokio_util::sync::CancellationToken;
 
 use super::*;

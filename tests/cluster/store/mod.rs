@@ -16,7 +16,7 @@ use kube::api::Patch;
 use kube::{Client, ResourceExt};
 use loam::address::ObjectAddress;
 use loam::cluster::{KubernetesStore, StateName};
-use loam::state::{Attributes, LockInfo, Mutation, Object, Record, State, Store, Stored};
+use loam::state::{Attributes, LockError, LockInfo, Mutation, Object, Record, State, Store, Stored};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use serde_json::json;
@@ -75,8 +75,13 @@ fn created(number: u64, size: usize) -> [Record; 2] {
     [Record::Object { address: address(number), object }, Record::Settled { address: address(number) }]
 }
 
+/// A holder that was just stopped may have a renewal on its way, which the first attempt takes for life.
 async fn lock_and_read(store: &KubernetesStore) -> Stored {
-    store.lock(&LockInfo::new("test")).await.unwrap();
+    let info = LockInfo::new("test");
+    match store.lock(&info).await {
+        Err(LockError::Held(_)) => store.lock(&info).await.unwrap(),
+        first => first.unwrap(),
+    }
     store.read().await.unwrap()
 }
 

@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use loam::state::{InDoubt, LockError};
+use loam::state::InDoubt;
 
 use super::*;
 use crate::support::eventually;
