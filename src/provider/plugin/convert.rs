@@ -28,14 +28,19 @@ pub fn decode(value: Option<wire::DynamicValue>, ty: &Type) -> Result<Value> {
 }
 
 pub fn encode_identity(identity: Option<&Value>, schema: &Schema) -> Result<Option<wire::Identity>> {
-    let present = identity.filter(|identity| !identity.is_null()).zip(schema.identity.as_ref());
+    let present = identity.filter(|identity| identifies(identity)).zip(schema.identity.as_ref());
     present.map(|(identity, schema)| Ok(wire::Identity { data: encode(identity, &schema.ty)? })).transpose()
 }
 
 pub fn decode_identity(identity: Option<wire::Identity>, schema: &Schema) -> Result<Option<Value>> {
     let present = identity.and_then(|identity| identity.data).zip(schema.identity.as_ref());
     let identity = present.map(|(data, schema)| decode(Some(data), &schema.ty)).transpose()?;
-    Ok(identity.filter(|identity| !identity.is_null()))
+    Ok(identity.filter(identifies))
+}
+
+/// Some providers give an identity of nulls, and if it is sent back, refuse the real one as a change of identity.
+fn identifies(identity: &Value) -> bool {
+    !identity.is_known() || identity.members().any(|member| !member.is_null())
 }
 
 pub fn remote(
@@ -98,6 +103,20 @@ pub fn refuse_deferral(deferred: Option<wire::Empty>) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::provider::{BlockSchema, IdentitySchema};
+
+    #[test]
+    fn an_identity_of_nulls_is_neither_kept_nor_sent() {
+        let ty = Type::object([("name".into(), Type::String)]);
+        let identity = Some(IdentitySchema { version: 0, ty: ty.clone() });
+        let schema = Schema { identity, ..BlockSchema::default().into() };
+        for (text, kept) in [(r#"{"name":null}"#, false), (r#"{"name":"a"}"#, true)] {
+            let value = json::decode(text.as_bytes(), &ty).unwrap();
+            assert_eq!(encode_identity(Some(&value), &schema).unwrap().is_some(), kept);
+            let reply = wire::Identity { data: encode(&value, &ty).unwrap() };
+            assert_eq!(decode_identity(Some(reply), &schema).unwrap().is_some(), kept);
+        }
+    }
 
     #[test]
     fn a_reply_with_no_value_or_a_deferred_one_is_an_error_and_not_null() {
