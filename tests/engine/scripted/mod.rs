@@ -51,6 +51,7 @@ impl Bench {
             workspace: "default".into(),
             parallelism: 10,
             cancel: self.cancel.clone(),
+            patience: std::time::Duration::from_secs(30),
             observer: Arc::new(drop),
             outputs_inherit_sensitivity: true,
             provider_answers: Default::default(),
