@@ -80,7 +80,7 @@ impl Job {
                 Diagnostic::error(format!("The source has no folder {path:?}")).hint("Correct spec.source.path.");
             return Err(error.into());
         }
-        let secrets = self.secrets.clone();
+        let (secrets, span) = (self.secrets.clone(), tracing::Span::current());
         let mut run = Run::new(dir);
         run.data_dir = self.data_dir();
         run.plugin_dirs = self.ticket.plugin_dirs.clone();
@@ -88,7 +88,7 @@ impl Job {
         run.parallelism = self.inputs.parallelism;
         run.cancel = self.stop.token.clone();
         run.patience = self.inputs.grace.mul_f32(0.8);
-        run.observer = Arc::new(move |event| log(&event, &secrets));
+        run.observer = Arc::new(move |event| span.in_scope(|| log(&event, &secrets)));
         run.outputs_inherit_sensitivity = true;
         Ok(run)
     }
