@@ -18,9 +18,10 @@ need_rust() {
   command -v cc >/dev/null || die "no C compiler is installed. On Debian or Ubuntu: apt-get install build-essential"
 }
 
-# Builds the debug binary and prints its path.
-build_loam() {
-  cargo build --locked --bin loam --message-format json-render-diagnostics |
+# Builds the binary and prints its path.
+# shellcheck disable=SC2120
+build_loam() { # [CARGO-ARGUMENT...]
+  cargo build --locked --bin loam "$@" --message-format json-render-diagnostics |
     sed -n 's/.*"executable":"\([^"]*\)".*/\1/p'
 }
 
