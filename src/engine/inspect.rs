@@ -90,7 +90,11 @@ impl Walk {
     /// Visits a declaration with no provider asked. What fails reads as unknown, and stops nothing.
     pub(super) async fn observe(self: &Arc<Self>, node: Node, state: &Arc<State>) -> Report {
         let report = match &self.program.graph[node].kind {
-            Kind::Resource(resource) => self.visit_instances(node, resource, Skipped::new(), state).await.0,
+            Kind::Resource(resource) => {
+                let mut report = Report::default();
+                self.visit_instances(node, resource, Skipped::default(), state, &mut report).await.publish();
+                report
+            }
             Kind::Provider(_) | Kind::Check(_) => Report::default(),
             _ => self.visit(node).await,
         };

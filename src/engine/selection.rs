@@ -1,11 +1,11 @@
 //! `-target` and `-exclude`: the part of the graph that a run covers.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use petgraph::Direction::{Incoming, Outgoing};
 
 use super::program::{Kind, Node, Program};
-use crate::address::{ConfigResource, InstanceAddress, Mode, Target};
+use crate::address::{ConfigResource, InstanceAddress, Mode, ModuleInstance, ModulePath, ObjectAddress, Target};
 use crate::config::ModuleId;
 use crate::plan::Options;
 use crate::state::State;
@@ -75,34 +75,67 @@ pub fn is_asked_for(options: &Options, address: &InstanceAddress) -> bool {
 
 /// What a destroy takes: the targets and what depends on them, or all but the exclusions and what they depend on.
 pub fn doomed(program: &Program, options: &Options, state: &State) -> BTreeSet<InstanceAddress> {
-    let objects = || state.objects.iter().map(|(address, object)| (&address.instance, object));
+    let all = state.objects.keys().map(|address| &address.instance);
     if !options.is_partial() {
-        return objects().map(|(address, _)| address.clone()).collect();
+        return all.cloned().collect();
     }
-    let needs = |address: &InstanceAddress, stored: &[ConfigResource]| -> Vec<ConfigResource> {
-        let configured = program.find_block(&address.config()).map(|node| program.dependencies(node));
-        stored.iter().chain(configured.iter().flat_map(|all| all.iter())).cloned().collect()
-    };
-    let asked = |address| is_asked_for(options, address);
-    let managed = objects().filter(|(address, _)| address.resource.mode == Mode::Managed);
-    let kept: BTreeSet<ConfigResource> = match options.targets[..] {
-        [] => managed
-            .filter(|(address, _)| !asked(address))
-            .flat_map(|(a, object)| needs(a, &object.dependencies))
-            .collect(),
-        _ => BTreeSet::new(),
-    };
-    let taken: BTreeSet<ConfigResource> = match options.targets[..] {
-        [] => BTreeSet::new(),
-        _ => objects().filter(|(address, _)| asked(address)).map(|(address, _)| address.config()).collect(),
-    };
-    objects()
-        .filter(|(address, object)| {
-            (asked(address) && !kept.contains(&address.config()))
-                || needs(address, &object.dependencies).iter().any(|needed| taken.contains(needed))
-        })
-        .map(|(address, _)| address.clone())
-        .collect()
+    let links = state.objects.iter().map(|(address, object)| {
+        let own = address.instance.config();
+        // State records no dependencies for a data source, and reading one again does no harm.
+        let node = program.find_block(&own).filter(|_| own.resource.mode == Mode::Managed);
+        let configured = node.map(|node| program.dependencies(node)).unwrap_or_default();
+        let needs = object.dependencies.iter().chain(configured.iter()).filter(|needed| **needed != own);
+        (&address.instance, needs.cloned().collect(), vec![own])
+    });
+    if options.targets.is_empty() {
+        let links = links.map(|(address, needs, own)| Link { address, offers: needs, seeks: own });
+        let kept = spread(links.collect(), |address| !is_asked_for(options, address));
+        all.filter(|address| !kept.contains(address)).cloned().collect()
+    } else {
+        let links = links.map(|(address, needs, own)| Link { address, offers: own, seeks: needs });
+        spread(links.collect(), |address| is_asked_for(options, address))
+    }
+}
+
+/// An object draws in those that seek a block which it offers.
+struct Link<'a> {
+    address: &'a InstanceAddress,
+    offers: Vec<ConfigResource>,
+    seeks: Vec<ConfigResource>,
+}
+
+/// The `chosen` objects and all that they draw in. Two instances of one module have nothing to do with each other.
+fn spread(links: Vec<Link>, chosen: impl Fn(&InstanceAddress) -> bool) -> BTreeSet<InstanceAddress> {
+    let mut offered: BTreeMap<ConfigResource, BTreeMap<ModulePath, BTreeSet<ModuleInstance>>> = BTreeMap::new();
+    let mut reached = BTreeSet::new();
+    let (mut drawn, mut rest): (Vec<_>, Vec<_>) = links.into_iter().partition(|link| chosen(link.address));
+    while !drawn.is_empty() {
+        for Link { address, offers, .. } in drawn {
+            reached.insert(address.clone());
+            for block in offers {
+                offered
+                    .entry(block)
+                    .or_default()
+                    .entry(address.module.path())
+                    .or_default()
+                    .insert(address.module.clone());
+            }
+        }
+        (drawn, rest) = rest.into_iter().partition(|Link { address, seeks, .. }| {
+            let mut places = seeks.iter().filter_map(|block| offered.get(block)).flatten();
+            places.any(|(path, instances)| *path != address.module.path() || instances.contains(&address.module))
+        });
+    }
+    reached
+}
+
+/// The addresses in `state`, by block.
+pub fn by_block(state: &State) -> BTreeMap<ConfigResource, Vec<ObjectAddress>> {
+    let mut blocks: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for address in state.objects.keys() {
+        blocks.entry(address.instance.config()).or_default().push(address.clone());
+    }
+    blocks
 }
 
 /// Whether an address with no keys covers every instance of the block `node`.

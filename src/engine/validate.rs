@@ -33,7 +33,11 @@ impl Engine {
 async fn visit(walk: Arc<Walk>, accepted: Arc<Accepted>, node: Node) -> Report {
     let kind = &walk.program.graph[node].kind;
     let mut report = match kind {
-        Kind::Resource(resource) => walk.visit_instances(node, resource, Skipped::new(), &accepted).await.0,
+        Kind::Resource(resource) => {
+            let mut report = Report::default();
+            walk.visit_instances(node, resource, Skipped::default(), &accepted, &mut report).await.publish();
+            report
+        }
         Kind::Provider(_) if !walk.program.is_used(node) => Report::default(),
         _ => walk.visit(node).await,
     };

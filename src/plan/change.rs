@@ -28,6 +28,16 @@ impl Action {
         matches!(self, Self::DeleteThenCreate | Self::CreateThenDelete | Self::ForgetThenCreate)
     }
 
+    /// Whether the object leaves the state with none in its place.
+    pub fn is_removal(self) -> bool {
+        matches!(self, Self::Delete | Self::Forget)
+    }
+
+    /// Whether a provider is asked to create or update the object.
+    pub fn writes(self) -> bool {
+        self == Self::Update || self.creates()
+    }
+
     pub fn creates(self) -> bool {
         self == Self::Create || self.is_replace()
     }

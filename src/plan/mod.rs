@@ -86,7 +86,8 @@ impl Plan {
         self.changes.iter().any(Change::is_visible)
             || self.outputs.values().any(|output| output.action != Action::NoOp)
             || !self.in_doubt.is_empty()
-            || (self.options.mode == PlanMode::RefreshOnly && !self.drift.is_empty())
+            || (self.options.mode == PlanMode::RefreshOnly
+                && self.drift.iter().any(|drift| drift.action != Action::NoOp))
     }
 
     /// Knows every sensitive value in the plan, to hide the copies that providers make of them.

@@ -41,4 +41,13 @@ impl Options {
     pub fn is_partial(&self) -> bool {
         !self.targets.is_empty() || !self.excludes.is_empty()
     }
+
+    /// Whether the instances that exist afterwards may be others than those declared.
+    pub fn keeps_stored_instances(&self) -> bool {
+        match self.mode {
+            PlanMode::Normal => self.is_partial(),
+            PlanMode::RefreshOnly => true,
+            PlanMode::Destroy => false,
+        }
+    }
 }

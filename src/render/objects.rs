@@ -1,6 +1,6 @@
 //! The objects of a state as values.
 
-use crate::address::ObjectAddress;
+use crate::address::{Mode, ObjectAddress};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::plan::{Plan, Schemas};
 use crate::provider::BlockSchema;
@@ -46,8 +46,9 @@ pub fn decode_all<'a>(state: &'a State, schemas: &'a Schemas) -> Result<Vec<Deco
 /// Knows the sensitive values of a plan, and those that applying it put into `state`.
 pub fn state_redactor(state: &State, plan: &Plan) -> Redactor {
     let mut redactor = plan.redactor();
-    let secret = state.objects.iter().filter(|(_, object)| !object.sensitive_paths.is_empty());
-    secret
+    // State does not list what the schema of a data source calls sensitive.
+    (state.objects.iter())
+        .filter(|(address, object)| !object.sensitive_paths.is_empty() || address.instance.resource.mode == Mode::Data)
         .flat_map(|(address, object)| decode(address, object, &plan.schemas))
         .for_each(|each| redactor.add(&each.value));
     redactor

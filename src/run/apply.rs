@@ -88,25 +88,22 @@ impl Run {
     pub(super) fn check_applicable(&self, plan: &Plan, stored: &Stored) -> Result<()> {
         // A stock tool writes an empty state on merely opening a backend.
         let still_empty = plan.base.lineage.is_empty() && stored.state.serial == 0 && stored.state.objects.is_empty();
-        let (summary, hint) = match () {
-            () if plan.base != StateVersion::from(&stored.state) && !still_empty => {
-                ("Saved plan is stale", "The state has changed since the plan was made. Plan again.")
-            }
-            () if stored.in_doubt != plan.in_doubt => {
-                ("Saved plan is stale", "A run has died with changes in flight since the plan was made. Plan again.")
-            }
-            () if plan.workspace != self.workspace => ("This plan is for another workspace", "Select that workspace."),
-            () if plan
-                .changes
-                .iter()
-                .filter_map(|change| change.importing.as_ref())
-                .any(|import| import.generate_config) =>
-            {
-                ("This plan imports resources that had no block", "Review the generated configuration, and plan again.")
-            }
-            () => return Ok(()),
-        };
-        Err(Diagnostic::error(summary).hint(hint).into())
+        let refuse = |summary: &str, hint: &str| Err(Diagnostic::error(summary).hint(hint).into());
+        if plan.base != StateVersion::from(&stored.state) && !still_empty {
+            return refuse("Saved plan is stale", "The state has changed since the plan was made. Plan again.");
+        }
+        if stored.in_doubt != plan.in_doubt {
+            let hint = "A run has died with changes in flight since the plan was made. Plan again.";
+            return refuse("Saved plan is stale", hint);
+        }
+        if plan.workspace != self.workspace {
+            return refuse("This plan is for another workspace", "Select that workspace.");
+        }
+        if plan.changes.iter().filter_map(|change| change.importing.as_ref()).any(|import| import.generate_config) {
+            let hint = "Review the generated configuration, and plan again.";
+            return refuse("This plan imports resources that had no block", hint);
+        }
+        Ok(())
     }
 
     /// Keeps a state that could not be committed, in case the journal is short of it too.

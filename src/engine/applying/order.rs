@@ -11,14 +11,21 @@ use petgraph::graph::DiGraph;
 use crate::address::{ConfigResource, Mode};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::program::{Node, Program};
+use crate::engine::walk::Scheduled;
 use crate::plan::{Action, Plan};
 
 pub(super) enum Step {
     Declaration,
     /// Deletes or forgets objects of one block. The numbers are positions in the plan's changes.
-    Remove(Vec<usize>),
+    Remove(ConfigResource, Vec<usize>),
     /// Joins many steps to many with few edges.
     Barrier,
+}
+
+impl Scheduled for Step {
+    fn block(&self) -> Option<&ConfigResource> {
+        if let Self::Remove(block, _) = self { Some(block) } else { None }
+    }
 }
 
 /// The objects of one block that go at the same point.
@@ -40,43 +47,53 @@ enum Strength {
 
 type Wish = (Strength, Node, Node);
 
+/// A `Step::Remove` in the graph.
+struct Remover<'a> {
+    step: Node,
+    /// Whether it comes after the writes around it, and not before them.
+    late: bool,
+    dependencies: BTreeSet<&'a ConfigResource>,
+}
+
+/// A block that creates or updates something.
+struct Writer<'a> {
+    step: Node,
+    /// What its existing objects depended on.
+    dependencies: BTreeSet<&'a ConfigResource>,
+}
+
+type Removers<'a> = BTreeMap<ConfigResource, Vec<Remover<'a>>>;
+type Writers<'a> = BTreeMap<ConfigResource, Writer<'a>>;
+
+impl Remover<'_> {
+    fn around(&self, writer: &Writer) -> (Node, Node) {
+        if self.late { (writer.step, self.step) } else { (self.step, writer.step) }
+    }
+
+    fn wish_around(&self, writer: &Writer) -> Wish {
+        let (first, then) = self.around(writer);
+        (Strength::DeleteAndWrite, first, then)
+    }
+}
+
 pub(super) fn steps(program: &Program, plan: &Plan) -> Result<DiGraph<Step, ()>> {
     let mut graph = program.graph.map(|_, _| Step::Declaration, |_, ()| ());
     let writers = writers(program, plan);
-    let mut removers: BTreeMap<ConfigResource, Vec<(Node, bool)>> = BTreeMap::new();
-    let mut placed = Vec::new();
+    let mut removers = Removers::new();
     for ((block, late), Removal { changes, dependencies, providers }) in removals(program, plan) {
-        let step = graph.add_node(Step::Remove(changes));
-        let own = writers.get(&block).map(|(writer, _)| in_order(step, late, *writer));
-        for (from, to) in providers.into_iter().map(|provider| (provider, step)).chain(own) {
+        let remover = Remover { step: graph.add_node(Step::Remove(block.clone(), changes)), late, dependencies };
+        let own = writers.get(&block).map(|writer| remover.around(writer));
+        for (from, to) in providers.into_iter().map(|provider| (provider, remover.step)).chain(own) {
             graph.add_edge(from, to, ());
         }
-        removers.entry(block.clone()).or_default().push((step, late));
-        placed.push((block, step, late, dependencies));
+        removers.entry(block).or_default().push(remover);
     }
-
-    let mut wishes: Vec<Wish> = Vec::new();
-    let around_write = |removal, late, writer| {
-        let (first, then) = in_order(removal, late, writer);
-        (Strength::DeleteAndWrite, first, then)
-    };
-    for (block, step, late, dependencies) in &placed {
-        let configured = program.find_block(block).map(|node| program.dependencies(node)).unwrap_or_default();
-        for &needed in dependencies.iter().filter(|needed| **needed != block) {
-            let strength =
-                configured.binary_search(needed).map_or(Strength::DeleteAsStored, |_| Strength::DeleteAsConfigured);
-            wishes.extend(removers.get(needed).into_iter().flatten().map(|&(later, _)| (strength, *step, later)));
-            wishes.extend(writers.get(needed).map(|(writer, _)| around_write(*step, *late, *writer)));
-        }
+    if !removers.is_empty() {
+        let wishes =
+            [wishes_of_removers(program, &removers, &writers), wishes_of_writers(program, &removers, &writers)];
+        grant(&mut graph, wishes.concat());
     }
-    for (block, (writer, stored)) in writers.iter().filter(|_| !removers.is_empty()) {
-        let configured = program.dependencies(*writer);
-        let needed: BTreeSet<&ConfigResource> = configured.iter().chain(stored.iter().copied()).collect();
-        let removed = needed.into_iter().filter(|needed| *needed != block).filter_map(|needed| removers.get(needed));
-        wishes.extend(removed.flatten().map(|&(step, late)| around_write(step, late, *writer)));
-    }
-    grant(&mut graph, wishes);
-    check_last(program, &mut graph, writers.values().map(|(writer, _)| *writer));
+    check_last(program, &mut graph, writers.values().map(|writer| writer.step));
     if is_cyclic_directed(&graph) {
         return Err(Diagnostic::error("The planned changes have no order that works")
             .hint("Apply part of them first, with -target.")
@@ -85,9 +102,31 @@ pub(super) fn steps(program: &Program, plan: &Plan) -> Result<DiGraph<Step, ()>>
     Ok(graph)
 }
 
-/// A `late` removal comes after the write, and any other before it.
-fn in_order(removal: Node, late: bool, writer: Node) -> (Node, Node) {
-    if late { (writer, removal) } else { (removal, writer) }
+/// How each removal stands to the changes of what its objects depend on.
+fn wishes_of_removers(program: &Program, removers: &Removers, writers: &Writers) -> Vec<Wish> {
+    let mut wishes = Vec::new();
+    for (block, remover) in removers.iter().flat_map(|(block, all)| all.iter().map(move |each| (block, each))) {
+        let configured = program.find_block(block).map(|node| program.dependencies(node)).unwrap_or_default();
+        for &needed in remover.dependencies.iter().filter(|needed| **needed != block) {
+            let strength =
+                configured.binary_search(needed).map_or(Strength::DeleteAsStored, |_| Strength::DeleteAsConfigured);
+            wishes.extend(removers.get(needed).into_iter().flatten().map(|later| (strength, remover.step, later.step)));
+            wishes.extend(writers.get(needed).map(|writer| remover.wish_around(writer)));
+        }
+    }
+    wishes
+}
+
+/// How each write stands to the removals of what it depends on, or used to.
+fn wishes_of_writers(program: &Program, removers: &Removers, writers: &Writers) -> Vec<Wish> {
+    let mut wishes = Vec::new();
+    for (block, writer) in writers {
+        let configured = program.dependencies(writer.step);
+        let needed: BTreeSet<&ConfigResource> = configured.iter().chain(writer.dependencies.iter().copied()).collect();
+        let removed = needed.into_iter().filter(|needed| *needed != block).filter_map(|needed| removers.get(needed));
+        wishes.extend(removed.flatten().map(|remover| remover.wish_around(writer)));
+    }
+    wishes
 }
 
 /// By block, and by whether they go after the objects that take their place.
@@ -109,15 +148,14 @@ fn removals<'a>(program: &Program, plan: &'a Plan) -> BTreeMap<(ConfigResource, 
     removals
 }
 
-/// The blocks that create or update something, each with what its existing objects depended on.
-fn writers<'a>(program: &Program, plan: &'a Plan) -> BTreeMap<ConfigResource, (Node, BTreeSet<&'a ConfigResource>)> {
-    let mut writers: BTreeMap<_, (Node, BTreeSet<_>)> = BTreeMap::new();
-    for change in plan.changes.iter().filter(|change| change.action.creates() || change.action == Action::Update) {
+fn writers<'a>(program: &Program, plan: &'a Plan) -> Writers<'a> {
+    let mut writers = Writers::new();
+    for change in plan.changes.iter().filter(|change| change.action.writes()) {
         let block = change.address.instance.config();
-        let Some(node) = program.find_block(&block) else { continue };
-        let stored =
-            plan.prior_state.objects.get(&change.address).into_iter().flat_map(|object| object.dependencies.iter());
-        writers.entry(block).or_insert((node, BTreeSet::new())).1.extend(stored);
+        let Some(step) = program.find_block(&block) else { continue };
+        let writer = writers.entry(block).or_insert(Writer { step, dependencies: BTreeSet::new() });
+        let stored = plan.prior_state.objects.get(&change.address);
+        writer.dependencies.extend(stored.into_iter().flat_map(|object| object.dependencies.iter()));
     }
     writers
 }
@@ -145,7 +183,7 @@ fn grant(graph: &mut DiGraph<Step, ()>, mut wishes: Vec<Wish>) {
 
 /// The data sources of `check` blocks are read when everything else is done.
 fn check_last(program: &Program, graph: &mut DiGraph<Step, ()>, writers: impl Iterator<Item = Node>) {
-    let removals: Vec<Node> = graph.node_indices().filter(|&node| matches!(graph[node], Step::Remove(_))).collect();
+    let removals: Vec<Node> = graph.node_indices().filter(|&node| matches!(graph[node], Step::Remove(..))).collect();
     let done = graph.add_node(Step::Barrier);
     let probes =
         program.resources().filter(|(_, resource)| resource.mode() == Mode::Data && resource.block.check.is_some());

@@ -9,21 +9,24 @@ use crate::address::ObjectAddress;
 use crate::diagnostic::{Outcome, Result};
 use crate::engine::object::{self, Problem};
 use crate::engine::program::Node;
-use crate::engine::walk::{Client, Each, Names, Report, Turn, locate};
+use crate::engine::walk::{Client, Each, Failure, Names, Report, Skipped, Turn, locate};
 use crate::engine::{Activity, provisioner};
 use crate::plan::Change;
 use crate::provider::Remote;
 use crate::state::{Mutation, Object};
 
 impl Applier {
-    pub(super) async fn remove_all(self: &Arc<Self>, changes: Vec<usize>) -> Report {
-        let mut report = Report::default();
+    pub(super) async fn remove_all(self: &Arc<Self>, mut changes: Vec<usize>, skipped: Skipped) -> Report {
+        changes.retain(|&position| !skipped.covers(&self.changes[position].address.instance));
+        let mut report = Report { failure: skipped.into(), ..Report::default() };
         let task = |position: usize, turn| {
             let applier = self.clone();
             async move {
                 let (change, mut report) = (&applier.changes[position], Report::default());
-                let result = applier.remove(change, turn, &mut report).await;
-                report.require(result);
+                if let Err(problems) = applier.remove(change, turn, &mut report).await {
+                    report.diagnostics.extend(problems);
+                    report.failure = Failure::of(change.address.instance.clone());
+                }
                 ((), Report { diagnostics: locate(report.diagnostics, &change.address, None), ..report })
             }
         };

@@ -2,13 +2,14 @@
 
 use super::ledger::{put, settled};
 use super::{Applier, changed_since_plan, known};
+use crate::address::ObjectAddress;
 use crate::diagnostic::{Diagnostic, Diagnostics, Outcome, Result};
 use crate::engine::object::{self, Problem};
 use crate::engine::walk::{Client, Names, Report, Site, Turn};
 use crate::engine::{Activity, provisioner};
 use crate::plan::{Action, Change};
 use crate::provider::{Applied, Remote};
-use crate::state::{Mutation, Object};
+use crate::state::{Mutation, Object, Record};
 use crate::value::Value;
 
 /// A change that has been planned once more, with nothing unknown in its configuration.
@@ -16,6 +17,14 @@ struct Final {
     prior: Remote,
     planned: Remote,
     config: Value,
+}
+
+/// What a provider made of a change.
+struct Answer {
+    value: Value,
+    /// `None` if it gave no object, which leaves the prior one in place.
+    object: Option<Object>,
+    problems: Diagnostics,
 }
 
 impl Applier {
@@ -78,56 +87,63 @@ impl Applier {
     ) -> Result<Value> {
         let (address, creating) = (&client.address, last.prior.value.is_null());
         self.ledger.intend(address, if creating { Mutation::Create } else { Mutation::Update }).await?;
-        let Final { prior, planned, config } = &last;
-        let reply = client.provider().apply(client.kind(), &prior.value, planned, config, client.meta.as_ref()).await;
-        let Outcome { value: Some(applied), diagnostics: mut found } = reply else {
-            return Err(in_doubt(reply.diagnostics));
-        };
-        if !found.has_errors() {
-            found.extend(check_result(client, &planned.value, &applied).err());
-        }
+        let Answer { value, object, problems } = self.send(site, client, &last).await?;
+        let mut result = Outcome::from(problems).into_result(&mut report.diagnostics);
+
         // Whatever else is wrong, an object that came back is recorded before anything is reported.
-        let value =
-            client.marked_like(&planned.value, &client.without_write_only(&applied.object.value.unknown_as_null()));
-        let mut records = Vec::new();
-        let mut object = None;
-        if !value.is_null() {
-            let remote = Remote { value: value.clone(), ..applied.object };
-            object = Some(self.stamp(site, client.encode(&remote).map_err(in_doubt)?));
-            if let Some(aside) = self.deposed.get(&site.address) {
-                records.push(put(aside, self.prior_state.objects.get(address).map(|old| Object::clone(old))));
-            }
-        }
-        let provisioners: Vec<_> =
-            site.resource.provisioners.iter().filter(|(each, _)| creating && !each.on_destroy).collect();
-        let mut result = Outcome::from(found).into_result(&mut report.diagnostics);
-        let tainted = |tainted| object.clone().map(|object| put(address, Some(Object { tainted, ..object })));
-        if result.is_ok() && !provisioners.is_empty() {
-            records.extend(tainted(true));
+        let mut records: Vec<Record> = object.iter().filter_map(|_| self.set_aside(address)).collect();
+        let keep = |tainted| object.clone().map(|object| put(address, Some(Object { tainted, ..object })));
+        let provisioners: Vec<_> = site.resource.provisioners.iter().filter(|(each, _)| !each.on_destroy).collect();
+        if creating && result.is_ok() && !provisioners.is_empty() {
+            records.extend(keep(true));
             self.ledger.record(std::mem::take(&mut records)).await?;
             let names = Names { this: Some((site.node, &value)), ..site.names() };
             result = provisioner::run(provisioners, names, client, report).await;
         }
         drop(turn);
-        records.extend(tainted(creating && result.is_err()).into_iter().chain([settled(address)]));
+        records.extend(keep(creating && result.is_err()).into_iter().chain([settled(address)]));
         let mut problems = Diagnostics::new();
         problems.keep(result);
         problems.keep(self.ledger.record(records).await);
         problems.or(value)
     }
+
+    /// Fails only if the change is left in doubt.
+    async fn send(&self, site: &Site, client: &Client<'_>, last: &Final) -> Result<Answer> {
+        let Final { prior, planned, config } = last;
+        let reply = client.provider().apply(client.kind(), &prior.value, planned, config, client.meta.as_ref()).await;
+        let Outcome { value: Some(applied), diagnostics: mut problems } = reply else {
+            return Err(in_doubt(reply.diagnostics));
+        };
+        if !problems.has_errors() {
+            let checked = check_result(client, &planned.value, &applied);
+            problems.extend(checked.err().map(|problem| client.fault("an inconsistent result", problem)));
+        }
+        let storable = client.without_write_only(&applied.object.value.unknown_as_null());
+        let remote = Remote { value: client.marked_like(&planned.value, &storable), ..applied.object };
+        let object = (!remote.value.is_null()).then(|| client.encode(&remote)).transpose().map_err(in_doubt)?;
+        Ok(Answer { value: remote.value, object: object.map(|object| self.stamp(site, object)), problems })
+    }
+
+    /// Moves the object at `address` out of the way, if it is to be deleted after its replacement is created.
+    fn set_aside(&self, address: &ObjectAddress) -> Option<Record> {
+        let old = self.prior_state.objects.get(address)?;
+        Some(put(self.deposed.get(&address.instance)?, Some(Object::clone(old))))
+    }
 }
 
-fn check_result(client: &Client<'_>, planned: &Value, applied: &Applied) -> std::result::Result<(), Diagnostic> {
+fn check_result(client: &Client<'_>, planned: &Value, applied: &Applied) -> std::result::Result<(), Problem> {
     let value = &applied.object.value;
-    let checked = match () {
-        () if value.is_null() => Err(Problem::new("it returned no object")),
-        () if !value.is_wholly_known() => Err(Problem::new("it left values unknown")),
-        () if applied.legacy => Ok(()),
-        () => object::check_compatible(&client.schema.block, &planned.unmarked_deep(), value),
-    };
-    checked
-        .and_then(|()| client.check_write_only(value))
-        .map_err(|problem| client.fault("an inconsistent result", problem))
+    if value.is_null() {
+        return Err(Problem::new("it returned no object"));
+    }
+    if !value.is_wholly_known() {
+        return Err(Problem::new("it left values unknown"));
+    }
+    if !applied.legacy {
+        object::check_compatible(&client.schema.block, &planned.unmarked_deep(), value)?;
+    }
+    client.check_write_only(value)
 }
 
 /// The intent stays open, so the next plan names this object.

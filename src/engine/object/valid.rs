@@ -32,6 +32,8 @@ fn value(schema: &AttributeSchema, prior: &Value, config: &Value, planned: &Valu
     match &schema.nested {
         _ if schema.write_only && planned.is_null() => Ok(()),
         _ if same(planned, config) || kept || (schema.computed && config.is_null()) => Ok(()),
+        // It is in the configuration only because `ignore_changes` put it there.
+        _ if schema.computed && !schema.optional => Ok(()),
         _ if config.is_null() => Err(Problem::new("it planned a value for an attribute that is not computed")),
         Some(inner) => nested(inner.nesting, &inner.block, prior, config, planned),
         None => Err(Problem::new("the planned value is neither the configured nor the prior one")),

@@ -12,7 +12,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::Activity;
 use crate::engine::object;
 use crate::engine::program::{Kind, Node, Program, index_step};
-use crate::engine::walk::{Client, Each, Names, Report, Site, locate};
+use crate::engine::walk::{Client, Each, Instances, Names, Report, Site, locate};
 use crate::plan::{Action, Change, Importing, PlanMode};
 use crate::provider::Remote;
 use crate::state::State;
@@ -33,6 +33,9 @@ impl Planner {
             self.imports[node.index()].get_or_init(|| targets);
             return report;
         }
+        if targets.is_empty() {
+            report.require::<()>(Err(no_block(import, false).into()));
+        }
         for (address, importing) in targets {
             let result = self.import_undeclared(self.walk.names(root), import, &address, importing, &mut report).await;
             report.require(result.map_err(|problems| locate(problems, &address, None)));
@@ -51,15 +54,11 @@ impl Planner {
     ) -> Result<()> {
         let writable = address.module.is_root() && address.key.is_none();
         if !self.options.generate_config || !writable || self.state.objects.contains_key(&address.current()) {
-            let hint = if writable { "Write one, or plan with -generate-config-out=FILE." } else { "Write one." };
-            return Err(Diagnostic::error("The target of this import has no resource block")
-                .hint(hint)
-                .at(&import.span)
-                .into());
+            return Err(no_block(import, writable).into());
         }
         let connection = names.connection(&self.walk.program.import_provider(import)?)?;
         let client = self.walk.client_for(&address.current(), &connection.address, &connection.key)?;
-        let Prior { remote: Remote { value, .. }, object } = fetch(&client, &importing, report).await?;
+        let Prior { remote: Remote { value, .. }, object } = fetch(&client, &importing, &client.null(), report).await?;
         refresh::keep(&client, object, report);
         let importing = Some(Importing { generate_config: true, ..importing });
         report.changes.push(Change { importing, ..client.change(Action::NoOp, value.clone(), value) });
@@ -78,9 +77,9 @@ impl Planner {
     }
 
     /// An import of an instance that its block does not declare would silently do nothing.
-    pub(super) fn check_imports_landed(&self, node: Node, declared: &[InstanceAddress]) -> Result<()> {
+    pub(super) fn check_imports_landed(&self, node: Node, instances: &Instances) -> Result<()> {
         self.imports_into(node).try_for_each(|(import, targets)| {
-            match targets.keys().find(|address| declared.binary_search(address).is_err()) {
+            match targets.keys().find(|address| !instances.declares(address)) {
                 Some(address) => Err(no_such_instance(address).at(&import.span).into()),
                 None => Ok(()),
             }
@@ -130,8 +129,13 @@ fn targets(names: Names, import: &Import) -> Result<Targets> {
     Ok(targets)
 }
 
-/// Asks the provider for the object, and reads it whole.
-pub(super) async fn fetch(client: &Client<'_>, importing: &Importing, report: &mut Report) -> Result<Prior> {
+/// Asks the provider for the object, and reads it whole. It is sensitive where `config` is.
+pub(super) async fn fetch(
+    client: &Client<'_>,
+    importing: &Importing,
+    config: &Value,
+    report: &mut Report,
+) -> Result<Prior> {
     let failed = |detail: &str| Diagnostic::error("Cannot import this object").detail(detail);
     let identity = importing.identity.as_ref().map(|given| {
         let schema = client.schema.identity.as_ref().ok_or_else(|| failed("Its type has no identity. Give an id."))?;
@@ -158,20 +162,27 @@ pub(super) async fn fetch(client: &Client<'_>, importing: &Importing, report: &m
             .hint("Check the id, and the provider's region or endpoint.")
             .into());
     }
+    let remote = Remote { value: client.marked_like(config, &remote.value), ..remote };
     Ok(Prior { object: client.encode(&remote)?, remote })
 }
 
 pub(super) fn check_adoptable(program: &Program, state: &State, address: &InstanceAddress) -> Result<()> {
-    let problem = match () {
-        () if address.resource.mode != Mode::Managed => Diagnostic::error("Only a managed resource can be imported"),
-        () if program.find_block(&address.config()).is_none() => no_such_instance(address),
-        () if state.objects.contains_key(&address.current()) => {
-            Diagnostic::error(format!("{address} is already in the state"))
-                .hint("To import another object there, first run `loam state rm` on it.")
-        }
-        () => return Ok(()),
-    };
-    Err(problem.into())
+    if address.resource.mode != Mode::Managed {
+        return Err(Diagnostic::error("Only a managed resource can be imported").into());
+    }
+    if program.find_block(&address.config()).is_none() {
+        return Err(no_such_instance(address).into());
+    }
+    if state.objects.contains_key(&address.current()) {
+        let problem = Diagnostic::error(format!("{address} is already in the state"));
+        return Err(problem.hint("To import another object there, first run `loam state rm` on it.").into());
+    }
+    Ok(())
+}
+
+fn no_block(import: &Import, can_be_generated: bool) -> Diagnostic {
+    let hint = if can_be_generated { "Write one, or plan with -generate-config-out=FILE." } else { "Write one." };
+    Diagnostic::error("The target of this import has no resource block").hint(hint).at(&import.span)
 }
 
 pub(super) fn no_such_instance(address: &InstanceAddress) -> Diagnostic {

@@ -20,7 +20,11 @@ impl Planner {
         }
         let client = site.client()?;
         let prior = match importing {
-            Some(importing) => Some(super::import::fetch(&client, importing, report).await?),
+            Some(importing) => {
+                // Only its marks matter here. A plan reports its mistakes later, and `loam import` overlooks them.
+                let config = site.names().decode(&site.resource.body).unwrap_or_else(|_| client.null());
+                Some(super::import::fetch(&client, importing, &config, report).await?)
+            }
             None => self.refresh(&client, report).await?,
         };
         if self.options.mode != PlanMode::Normal {
@@ -50,7 +54,7 @@ impl Planner {
         let Some(Prior { remote, object }) = prior else { return Ok(site.unknown()) };
         let prior = Prior { remote, object: self.restamp(site, object, false) };
         let value = prior.remote.value.clone();
-        if self.doomed.contains(&site.address) {
+        if self.coverage.doomed.contains(&site.address) {
             self.plan_removal(Some(site.node), client, prior, report).await?;
         } else {
             refresh::keep(client, prior.object, report);
@@ -65,7 +69,7 @@ impl Planner {
     /// Until an object matches its block, it may still depend on what it depended on before.
     fn restamp(&self, site: &Site, stored: Object, up_to_date: bool) -> Object {
         let earlier = stored.dependencies.clone();
-        let mut object = self.walk.program.stamp(site.node, stored);
+        let mut object = self.walk.program.stamp(site.node, self.coverage.creates_first(site.node), stored);
         if !up_to_date && earlier != object.dependencies {
             let both: BTreeSet<_> = earlier.iter().chain(object.dependencies.iter()).cloned().collect();
             object.dependencies = both.into_iter().collect();
@@ -95,30 +99,32 @@ impl Planner {
         };
 
         let (before, mut after) = (prior.remote.value.clone(), proposal.object.value);
-        let reason = match () {
-            () if triggered => Reason::ReplaceByTriggers,
-            () if prior.object.tainted => Reason::ReplaceBecauseTainted,
-            () if self.options.replace.contains(&site.address) => Reason::ReplaceByRequest,
-            () if !proposal.replace_paths.is_empty() => Reason::ReplaceBecauseCannotUpdate,
-            () if after.equals(&before) == Some(true) && refresh::same_sensitivity(&before, &after) => {
-                return Ok(client.change(Action::NoOp, before, after));
-            }
-            () => return Ok(client.change(Action::Update, before, after)),
+        let reasons = [
+            (triggered, Reason::ReplaceByTriggers),
+            (prior.object.tainted, Reason::ReplaceBecauseTainted),
+            (self.options.replace.contains(&site.address), Reason::ReplaceByRequest),
+            (!proposal.replace_paths.is_empty(), Reason::ReplaceBecauseCannotUpdate),
+        ];
+        let Some((_, reason)) = reasons.into_iter().find(|(applies, _)| *applies) else {
+            let same = after.equals(&before) == Some(true) && refresh::same_sensitivity(&before, &after);
+            return Ok(client.change(if same { Action::NoOp } else { Action::Update }, before, after));
         };
         if !prior.object.tainted {
             // Dependents must plan against the new object, which keeps no computed value and ignores no change.
             let fresh = Remote { private: proposal.object.private, ..nothing };
-            after = client.propose(&fresh, &config, ignored, report).await?.object.value;
+            after = client.marked_like(&after, &client.propose(&fresh, &config, ignored, report).await?.object.value);
         }
-        let action = match () {
-            () if !site.resource.block.lifecycle.destroy => Action::ForgetThenCreate,
-            () if self.walk.program.creates_before_destroying(site.node) => Action::CreateThenDelete,
-            () => Action::DeleteThenCreate,
-        };
-        Ok(Change {
-            reason: Some(reason),
-            replace_paths: proposal.replace_paths,
-            ..client.change(action, before, after)
-        })
+        let change = client.change(self.replacement(site), before, after);
+        Ok(Change { reason: Some(reason), replace_paths: proposal.replace_paths, ..change })
+    }
+
+    fn replacement(&self, site: &Site) -> Action {
+        if !site.resource.block.lifecycle.destroy {
+            Action::ForgetThenCreate
+        } else if self.coverage.creates_first(site.node) {
+            Action::CreateThenDelete
+        } else {
+            Action::DeleteThenCreate
+        }
     }
 }

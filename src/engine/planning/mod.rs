@@ -1,5 +1,6 @@
 //! Planning: refreshing each object, and deciding what to do with it.
 
+mod coverage;
 mod data;
 mod import;
 mod managed;
@@ -10,20 +11,19 @@ mod relevant;
 mod retire;
 mod triggers;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use petgraph::graph::DiGraph;
-
+use self::coverage::{Coverage, Step};
 use self::moves::{MovedFrom, Moves};
-use super::program::{Kind, Node, Program, ResourceNode};
-use super::selection::{self, Selection};
+use super::program::{Kind, Node, ResourceNode};
 use super::validate::Accepted;
-use super::walk::{Clock, Failure, InstanceVisitor, Phase, Report, Site, Skipped, Turn, Walk};
+use super::walk::{Clock, Failure, InstanceVisitor, Instances, Phase, Report, Site, Skipped, Turn, Walk};
 use super::{Engine, checks};
-use crate::address::{ConfigResource, InstanceAddress, Mode, ObjectAddress};
+use crate::address::{InstanceAddress, Mode, ObjectAddress};
+use crate::config::ModuleId;
 use crate::diagnostic::{Diagnostic, Diagnostics, Outcome, Result};
-use crate::plan::{Action, Change, Importing, Options, Plan, PlanMode, Schemas};
+use crate::plan::{Change, Importing, Options, Plan, PlanMode, Schemas};
 use crate::state::{State, Stored};
 use crate::value::{Fields, Value};
 
@@ -31,28 +31,16 @@ struct Planner {
     walk: Arc<Walk>,
     options: Options,
     accepted: Arc<Accepted>,
-    selection: Selection,
+    coverage: Coverage,
     /// The stored state, after moves.
     state: Arc<State>,
     moved_from: MovedFrom,
-    /// The addresses in `state`, by block.
-    stored: BTreeMap<ConfigResource, Vec<ObjectAddress>>,
-    /// What a destroy takes. Empty in any other mode.
-    doomed: BTreeSet<InstanceAddress>,
-    /// The provider configurations that something will use.
-    needed_providers: BTreeSet<Node>,
     /// For each resource node, its changes in address order.
     changes: Vec<OnceLock<Vec<Change>>>,
     /// For each import node, what it names.
     imports: Vec<OnceLock<BTreeMap<InstanceAddress, Importing>>>,
     /// An import from the command line.
     adoption: Option<(InstanceAddress, Importing)>,
-}
-
-enum Step {
-    Declaration,
-    /// The objects of a block that is gone.
-    Orphans(Vec<ObjectAddress>),
 }
 
 impl Engine {
@@ -100,7 +88,8 @@ impl Engine {
         let timestamp = jiff::Timestamp::now();
         let phase = if options.mode == PlanMode::Normal { Phase::Plan } else { Phase::Observe };
         let walk = Walk::new(self, phase, inputs.clone(), Clock::Planning(timestamp));
-        let (planner, steps) = Planner::new(walk.clone(), options, accepted, state, moved_from, adoption);
+        let planner = Arc::new(Planner::new(walk.clone(), options, accepted, state, moved_from, adoption));
+        let steps = planner.coverage.steps(&self.program);
         let mut report = walk.run(&steps, |node, skipped| planner.clone().visit(node, &steps[node], skipped)).await;
         let repeats =
             |found: &Diagnostic| warnings.iter().any(|w| (&w.span, &w.summary) == (&found.span, &found.summary));
@@ -109,6 +98,19 @@ impl Engine {
         Outcome::from(found).into_result(warnings)?;
         moves.check_sources_are_gone(&walk)?;
 
+        let plan = self.assemble(&planner, report, inputs, stored, timestamp);
+        super::applying::check_order(&self.program, &plan)?;
+        Ok(plan)
+    }
+
+    fn assemble(
+        &self,
+        planner: &Planner,
+        mut report: Report,
+        inputs: Fields,
+        stored: &Stored,
+        timestamp: jiff::Timestamp,
+    ) -> Plan {
         let mut prior_state = State::clone(&planner.state);
         for (address, object) in report.objects {
             match object {
@@ -122,12 +124,12 @@ impl Engine {
             list.sort_by(|left, right| left.address.cmp(&right.address));
         }
         let outputs = planner.output_changes();
-        let checks = match options.mode {
+        let checks = match planner.options.mode {
             PlanMode::Destroy => checks::gather(&self.program, Vec::new(), |_| false),
-            _ => checks::gather(&self.program, report.checks, |node| planner.selection.walks(node)),
+            _ => checks::gather(&self.program, report.checks, |node| planner.coverage.selection.walks(node)),
         };
-        let plan = Plan {
-            options: options.clone(),
+        Plan {
+            options: planner.options.clone(),
             timestamp,
             workspace: self.settings.workspace.clone(),
             base: (&stored.state).into(),
@@ -143,9 +145,7 @@ impl Engine {
             changes,
             outputs,
             prior_state,
-        };
-        super::applying::check_order(&self.program, &plan)?;
-        Ok(plan)
+        }
     }
 
     /// The schemas of the configuration's resources and of the state's.
@@ -194,62 +194,19 @@ impl Planner {
         state: State,
         moved_from: MovedFrom,
         adoption: Option<(InstanceAddress, Importing)>,
-    ) -> (Arc<Self>, DiGraph<Step, ()>) {
-        let program = &walk.program;
-        let destroying = options.mode == PlanMode::Destroy;
-        let doomed = if destroying { selection::doomed(program, options, &state) } else { BTreeSet::new() };
-        let mut stored: BTreeMap<ConfigResource, Vec<ObjectAddress>> = BTreeMap::new();
-        for address in state.objects.keys() {
-            stored.entry(address.instance.config()).or_default().push(address.clone());
-        }
-
-        let mut steps = program.graph.map(|_, _| Step::Declaration, |_, ()| ());
-        let mut needed_providers = BTreeSet::new();
-        let asked = |address: &&ObjectAddress| match destroying {
-            true => doomed.contains(&address.instance),
-            false => selection::is_asked_for(options, &address.instance),
-        };
-        for (_, addresses) in stored.iter().filter(|(block, _)| program.find_block(block).is_none()) {
-            let orphans: Vec<ObjectAddress> = addresses.iter().filter(asked).cloned().collect();
-            let managed = orphans.iter().filter(|address| address.instance.resource.mode == Mode::Managed);
-            let providers = managed.filter_map(|address| program.providers.get(&state.objects[address].provider));
-            let providers: BTreeSet<Node> = providers.copied().collect();
-            let step = steps.add_node(Step::Orphans(orphans));
-            for &provider in &providers {
-                steps.add_edge(provider, step, ());
-            }
-            needed_providers.extend(providers);
-        }
-
-        let selection = if destroying {
-            let blocks = stored
-                .iter()
-                .filter(|(block, all)| block.resource.mode == Mode::Managed && all.iter().any(|a| asked(&a)));
-            let blocks = blocks.filter_map(|(block, _)| program.find_block(block));
-            Selection::upstream_of(program, blocks.chain(needed_providers.iter().copied()))
-        } else {
-            Selection::new(program, options, needed_providers.iter().copied())
-        };
-        needed_providers.extend(providers_of_walked(program, &selection));
-        let nodes = || program.graph.node_indices();
-        let (changes, imports) =
-            (nodes().map(|_| OnceLock::new()).collect(), nodes().map(|_| OnceLock::new()).collect());
-        let options = options.clone();
-        let planner = Self {
-            walk,
-            options,
-            accepted,
-            selection,
+    ) -> Self {
+        let nodes = || walk.program.graph.node_indices();
+        Self {
+            coverage: Coverage::new(&walk.program, options, &state),
+            changes: nodes().map(|_| OnceLock::new()).collect(),
+            imports: nodes().map(|_| OnceLock::new()).collect(),
+            options: options.clone(),
             state: Arc::new(state),
+            walk,
+            accepted,
             moved_from,
-            stored,
-            doomed,
-            needed_providers,
-            changes,
-            imports,
             adoption,
-        };
-        (Arc::new(planner), steps)
+        }
     }
 
     fn visit(self: Arc<Self>, node: Node, step: &Step, skipped: Skipped) -> impl Future<Output = Report> + use<> {
@@ -259,8 +216,8 @@ impl Planner {
                 return self.retire_all(None, addresses).await;
             }
             match &self.walk.program.graph[node].kind {
-                _ if !self.selection.walks(node) => self.pass_over(node).await,
-                Kind::Provider(_) if !self.needed_providers.contains(&node) => Report::default(),
+                _ if !self.coverage.selection.walks(node) => self.pass_over(node).await,
+                Kind::Provider(_) if !self.coverage.providers.contains(&node) => Report::default(),
                 Kind::Resource(resource) => self.resource(node, resource, skipped).await,
                 Kind::Import(import) => self.import_block(node, import).await,
                 _ => self.walk.visit(node).await,
@@ -269,28 +226,45 @@ impl Planner {
     }
 
     async fn resource(self: &Arc<Self>, node: Node, resource: &Arc<ResourceNode>, skipped: Skipped) -> Report {
-        let (mut report, declared) = self.walk.visit_instances(node, resource, skipped, self).await;
+        let mut report = Report::default();
+        let instances = self.walk.visit_instances(node, resource, skipped, self, &mut report).await;
         // Only a block that was expanded whole can say which stored objects it no longer declares.
         if report.failure == Failure::None {
-            let undeclared = |address: &&ObjectAddress| {
-                (address.deposed.is_some() || declared.binary_search(&address.instance).is_err())
-                    && self.selection.covers(&resource.address, &address.instance)
+            let is_left_over = |address: &&ObjectAddress| {
+                (address.deposed.is_some() || !instances.declares(&address.instance))
+                    && self.coverage.selection.covers(&resource.address, &address.instance)
             };
-            let leftovers = self.stored.get(&resource.address).into_iter().flatten().filter(undeclared);
+            let leftovers = self.coverage.stored(&resource.address).iter().filter(is_left_over);
             report.merge(self.retire_all(Some(node), leftovers.cloned().collect()).await);
-            report.require(self.check_imports_landed(node, &declared));
+            report.require(self.check_imports_landed(node, &instances));
         }
+        self.publish(resource, instances, &report);
         report.changes.sort_by(|left, right| left.address.cmp(&right.address));
         self.changes[node.index()].get_or_init(|| std::mem::take(&mut report.changes));
         report
     }
 
-    /// A destroy still shows the outputs that it takes away, from what is stored and whatever goes wrong.
-    async fn pass_over(&self, node: Node) -> Report {
-        if self.options.mode == PlanMode::Destroy && !self.options.is_partial() && !self.doomed.is_empty() {
-            self.walk.observe(node, &self.state).await;
+    fn publish(&self, resource: &ResourceNode, instances: Instances, report: &Report) {
+        if !self.options.keeps_stored_instances() || self.adoption.is_some() {
+            return instances.publish();
         }
-        Report::default()
+        let stored = self.coverage.stored(&resource.address).iter();
+        let mut objects: BTreeMap<_, _> = stored.map(|address| (address, self.state.objects.get(address))).collect();
+        objects.extend(report.objects.iter().map(|(address, object)| (address, object.as_ref())));
+        objects.extend(report.changes.iter().filter(|c| c.action.is_removal()).map(|change| (&change.address, None)));
+        let current = objects.into_iter().filter(|(address, _)| address.deposed.is_none());
+        instances.publish_existing(&self.walk, current.filter_map(|(at, object)| Some((&at.instance, &**object?))));
+    }
+
+    /// A destroy still shows the outputs that it takes away, from what is stored. Only a bad input stops it.
+    async fn pass_over(&self, node: Node) -> Report {
+        if self.options.mode != PlanMode::Destroy || self.options.is_partial() || self.coverage.doomed.is_empty() {
+            return Report::default();
+        }
+        let report = self.walk.observe(node, &self.state).await;
+        let declaration = &self.walk.program.graph[node];
+        let is_variable = matches!(declaration.kind, Kind::Variable(_) | Kind::Validation(_));
+        if is_variable && declaration.module == ModuleId::ROOT { report } else { Report::default() }
     }
 
     /// The changes planned for `node`, which must come before the caller in the graph.
@@ -301,30 +275,13 @@ impl Planner {
 
 impl InstanceVisitor for Planner {
     async fn instance(&self, site: &Site, _turn: Turn, report: &mut Report) -> Result<Value> {
+        if !self.coverage.selection.covers(&site.resource.address, &site.address) {
+            return Ok(site.stored_value(&self.state));
+        }
         match site.resource.mode() {
-            _ if !self.selection.covers(&site.resource.address, &site.address) => Ok(site.stored_value(&self.state)),
             Mode::Managed => self.managed(site, report).await,
             Mode::Data => self.data_source(site, report).await,
-            Mode::Ephemeral => {
-                let (normal, client) = (self.options.mode == PlanMode::Normal, site.client()?);
-                // Like a data source, it may ask for something that this very plan creates.
-                let value = if normal && self.has_pending_dependency(site) {
-                    site.config(report)?;
-                    site.finish(site.unknown(), report)?
-                } else {
-                    site.open_ephemeral(report).await?
-                };
-                if normal {
-                    report.changes.push(client.change(Action::Open, client.null(), client.null()));
-                }
-                Ok(value)
-            }
+            Mode::Ephemeral => self.ephemeral(site, report).await,
         }
     }
-}
-
-/// The providers of the walked resources, and of the imports that have no resource block.
-fn providers_of_walked(program: &Program, selection: &Selection) -> BTreeSet<Node> {
-    let walked = |provider: &Node| program.graph.neighbors(*provider).any(|user| selection.walks(user));
-    program.providers.values().copied().filter(walked).collect()
 }

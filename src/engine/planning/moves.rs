@@ -172,8 +172,11 @@ impl Statement {
     fn names(&self, address: &InstanceAddress, depth: usize, is_resource: bool) -> bool {
         let Some((_, inner)) = self.relative(address) else { return false };
         [&self.block.from, &self.block.to].into_iter().any(|end| {
+            // The key of the call itself is what an implied move would change. Those above it pick one instance.
+            let keyed = end.module.0.len().saturating_sub(usize::from(!is_resource));
             self.within.len() + end.module.0.len() == depth
                 && end.module.0.iter().zip(inner).all(|(named, step)| named.name == step.name)
+                && inner.starts_with(&end.module.0[..keyed])
                 && end.resource.as_ref().map(|(resource, _)| resource) == is_resource.then_some(&address.resource)
         })
     }

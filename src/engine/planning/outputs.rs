@@ -15,7 +15,9 @@ impl Planner {
         for (name, new) in self.walk.root_outputs() {
             if self.options.mode != PlanMode::Destroy {
                 changes.insert(name.clone(), change(stored.get(&name), Some(new)));
-            } else if new.value.is_wholly_known() && !new.value.is_null() {
+            } else if new.value.is_null() {
+                stored.remove(&name);
+            } else if new.value.is_wholly_known() {
                 stored.insert(name, new);
             }
         }

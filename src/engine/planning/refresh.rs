@@ -35,10 +35,12 @@ impl Planner {
         let current = if self.options.refresh { read(client, &last, report).await? } else { last.clone() };
 
         let previous_address = self.moved_from.get(&client.address.instance).cloned();
-        let action = match () {
-            () if current.value.is_null() => Action::Delete,
-            () if current.value.equals(&last.value) != Some(true) => Action::Update,
-            () => Action::NoOp,
+        let action = if current.value.is_null() {
+            Action::Delete
+        } else if current.value.equals(&last.value) == Some(true) {
+            Action::NoOp
+        } else {
+            Action::Update
         };
         let shown = match self.options.mode {
             PlanMode::Normal => action != Action::NoOp,
@@ -106,7 +108,7 @@ pub(super) async fn read(client: &Client<'_>, last: &Remote, report: &mut Report
                 .into());
         }
         client.check_write_only(&current.value).map_err(|problem| client.fault("an invalid object", problem))?;
-        let value = object::normalize_blocks(&client.schema.block, &current.value).unknown_as_null();
+        let value = object::normalize_blocks(&client.schema.block, &current.value.unknown_as_null());
         Ok(Remote { value: client.marked_like(&last.value, &value), ..current })
     };
     client.announce(Activity::Refresh, Some(&last.value), read, |current| Some(&current.value)).await

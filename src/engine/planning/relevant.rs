@@ -18,11 +18,11 @@ impl Planner {
     ) -> Vec<(InstanceAddress, Path)> {
         let program = &self.walk.program;
         let changed = changes.iter().filter(|change| change.action != Action::NoOp);
-        let changed = changed.map(|change| &change.address.instance).chain(&self.doomed);
+        let changed = changed.map(|change| &change.address.instance).chain(&self.coverage.doomed);
         let blocks: BTreeSet<ConfigResource> = changed.map(InstanceAddress::config).collect();
         // A child module's outputs are not stored, so each counts as changed.
         let is_changed_output = |node: &Node| match &program.graph[*node].kind {
-            Kind::Output(_) if program.graph[*node].module != ModuleId::ROOT => self.selection.walks(*node),
+            Kind::Output(_) if program.graph[*node].module != ModuleId::ROOT => self.coverage.selection.walks(*node),
             Kind::Output(output) => outputs.get(&output.name).is_some_and(|output| output.action != Action::NoOp),
             _ => false,
         };

@@ -41,7 +41,7 @@ impl Planner {
         let key = stored.provider_key.clone().filter(|_| *provider == stored.provider);
         let client = self.walk.client_for(address, provider, &key)?;
         let Some(prior) = self.refresh(&client, report).await? else { return Ok(()) };
-        if self.options.mode == PlanMode::Normal || self.doomed.contains(&address.instance) {
+        if self.options.mode == PlanMode::Normal || self.coverage.doomed.contains(&address.instance) {
             return self.plan_removal(block, &client, prior, report).await;
         }
         refresh::keep(&client, prior.object, report);
@@ -56,9 +56,10 @@ impl Planner {
         report: &mut Report,
     ) -> Result<()> {
         let (address, is_current) = (&client.address.instance, client.address.deposed.is_none());
+        let is_explained = self.options.mode == PlanMode::Normal;
         let mut change = Change {
-            previous_address: self.moved_from.get(address).cloned(),
-            reason: (is_current && self.options.mode == PlanMode::Normal).then(|| self.removal_reason(block, address)),
+            previous_address: self.moved_from.get(address).filter(|_| is_explained).cloned(),
+            reason: (is_current && is_explained).then(|| self.removal_reason(block, address)),
             ..client.change(Action::Forget, prior.remote.value.clone(), client.null())
         };
         if !self.is_only_forgotten(block, address, &prior) {

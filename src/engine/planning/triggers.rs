@@ -52,7 +52,7 @@ impl Planner {
             }
         };
         let Ok(position) = changes.binary_search_by(|change| change.address.cmp(&address.current())) else {
-            let exists = !self.selection.covers(&resource.address, &address);
+            let exists = !self.coverage.selection.covers(&resource.address, &address);
             return if exists { Ok(false) } else { Err(invalid(&format!("There is no {address}.")).into()) };
         };
         let (change, path) = (&changes[position], Path(path.to_vec()));

@@ -84,6 +84,7 @@ impl Declarer<'_> {
             kind,
             reads: Default::default(),
             waits_for: Vec::new(),
+            named_keys: BTreeSet::new(),
         })
     }
 

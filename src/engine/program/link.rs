@@ -11,14 +11,15 @@ pub(super) fn everything(program: &mut Program) -> Diagnostics {
     for node in program.graph.node_indices() {
         let mut usage = Usage::new(program, node);
         declaration(&mut usage, program, node);
-        let Usage { mut needs, precedes, reads, waits_for, problems: found, .. } = usage;
+        let Usage { mut needs, precedes, reads, waits_for, named_keys, problems: found, .. } = usage;
         problems.extend(found);
         needs.sort();
         needs.dedup();
         for (from, to) in needs.into_iter().map(|from| (from, node)).chain(precedes.into_iter().map(|to| (node, to))) {
             program.graph.add_edge(from, to, ());
         }
-        (program.graph[node].reads, program.graph[node].waits_for) = (reads, waits_for);
+        let declaration = &mut program.graph[node];
+        (declaration.reads, declaration.waits_for, declaration.named_keys) = (reads, waits_for, named_keys);
     }
     problems
 }

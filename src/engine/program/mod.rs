@@ -37,7 +37,6 @@ pub struct Program {
     /// Dependencies before their dependents.
     order: Vec<Node>,
     upstream: OnceLock<Vec<Arc<[Node]>>>,
-    create_first: Vec<bool>,
 }
 
 pub struct ModuleNames {
@@ -55,6 +54,8 @@ pub struct Declaration {
     pub reads: Reads,
     /// What its `depends_on` names.
     pub waits_for: Vec<Node>,
+    /// The instances that it names of each resource. `Key::None` stands for them all.
+    named_keys: BTreeSet<(Node, Key)>,
 }
 
 /// What a declaration's own value is computed from.
@@ -124,7 +125,6 @@ impl Program {
             providers: BTreeMap::new(),
             order: Vec::new(),
             upstream: OnceLock::new(),
-            create_first: Vec::new(),
         };
         let mut problems = declare::everything(&mut program, pool, stored);
         // A declaration that failed would be reported again at each reference to it.
@@ -133,8 +133,6 @@ impl Program {
         }
         Outcome::from(problems).into_result(warnings)?;
         program.order = petgraph::algo::toposort(&program.graph, None).map_err(|_| program.cycles())?;
-        let declared = program.resources().filter(|(_, resource)| resource.block.lifecycle.create_before_destroy);
-        program.create_first = program.reach(declared.map(|(node, _)| node), Incoming, |_| true);
         Ok(program)
     }
 
@@ -195,10 +193,10 @@ impl Program {
     }
 
     /// `object` with what state remembers of its block, for when the block is gone.
-    pub fn stamp(&self, node: Node, object: Object) -> Object {
+    pub fn stamp(&self, node: Node, create_before_destroy: bool, object: Object) -> Object {
         Object {
             dependencies: self.dependencies(node),
-            create_before_destroy: self.creates_before_destroying(node),
+            create_before_destroy,
             skip_destroy: self.resource(node).is_some_and(|resource| !resource.block.lifecycle.destroy),
             ..object
         }
@@ -247,9 +245,11 @@ impl Program {
         reached
     }
 
-    /// Whether `node`, or something that depends on it, is `create_before_destroy`.
-    pub fn creates_before_destroying(&self, node: Node) -> bool {
-        self.create_first[node.index()]
+    /// Whether `user`, a step that comes straight after `resource`, may need its instance `key`.
+    pub fn may_use(&self, user: Node, resource: Node, key: &Key) -> bool {
+        let Some(Declaration { named_keys, .. }) = self.graph.node_weight(user) else { return true };
+        let mut named = named_keys.range((resource, Key::None)..).take_while(|(node, _)| *node == resource).peekable();
+        named.peek().is_none() || named.any(|(_, named)| named.is_none() || named == key)
     }
 
     /// Whether any resource uses the provider configuration `node`.

@@ -1,5 +1,7 @@
 //! The references of one declaration: each is checked, whether or not it will ever be evaluated.
 
+use std::collections::BTreeSet;
+
 use super::{Bound, Kind, Name, Node, Program, Reads, Reference, ResourceNode, path_step};
 use crate::address::Key;
 use crate::config::{Condition, IgnoreChanges, ModuleId, Repetition};
@@ -34,13 +36,14 @@ pub(super) struct Usage<'a> {
     pub precedes: Vec<Node>,
     pub reads: Reads,
     pub waits_for: Vec<Node>,
+    pub named_keys: BTreeSet<(Node, Key)>,
     pub problems: Diagnostics,
 }
 
 impl<'a> Usage<'a> {
     pub fn new(program: &'a Program, node: Node) -> Self {
-        let (needs, precedes, reads, waits_for, problems) = Default::default();
-        Self { program, node, needs, precedes, reads, waits_for, problems }
+        let (needs, precedes, reads, waits_for, named_keys, problems) = Default::default();
+        Self { program, node, needs, precedes, reads, waits_for, named_keys, problems }
     }
 
     pub fn expression(&mut self, expr: &Expr, context: Context) {
@@ -159,6 +162,9 @@ impl<'a> Usage<'a> {
             _ => Key::None,
         };
         check_path(&resource.schema.block, &steps, span)?;
+        // A key of the wrong type is converted when it is evaluated, so which instance it names is left open.
+        let fits = matches!(resource.block.repetition, Repetition::Count(_)) == matches!(key, Key::Index(_));
+        self.named_keys.insert((node, if fits { key.clone() } else { Key::None }));
         self.reads.attributes.push((node, key, Path(steps)));
         Ok(())
     }
@@ -171,6 +177,7 @@ impl Program {
             (Repetition::Single | Repetition::Enabled(_), _) => (Key::None, 0),
             (Repetition::Count(_), PathStep::Index(index)) => (Key::Index(index), 1),
             (Repetition::ForEach(_), PathStep::Key(name)) => (Key::Name(name), 1),
+            (Repetition::ForEach(_), PathStep::Index(index)) => (Key::Name(index.to_string().into()), 1),
             _ => return None,
         };
         match &steps.get(used)?.kind {

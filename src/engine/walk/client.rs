@@ -138,9 +138,16 @@ impl Client<'_> {
             Ok(self.marked_like(config, &value))
         };
         let value = self.announce(Activity::Read, None, read, |value| Some(value)).await?;
-        let object = self.encode(&Remote { value: value.clone(), ..self.nothing() })?;
-        report.objects.push((self.address.clone(), Some(Arc::new(object))));
+        self.keep_data(config, &value, report)?;
         Ok(value)
+    }
+
+    /// As in OpenTofu, state lists only the marks of a data source's configuration. Readers add the schema's.
+    pub fn keep_data(&self, config: &Value, value: &Value, report: &mut Report) -> Result<()> {
+        let value = value.unmarked_deep().with_marks_at(&config.marked_paths(Marks::SENSITIVE), Marks::SENSITIVE);
+        let object = self.encode(&Remote { value, ..self.nothing() })?;
+        report.objects.push((self.address.clone(), Some(Arc::new(object))));
+        Ok(())
     }
 
     pub fn without_write_only(&self, value: &Value) -> Value {

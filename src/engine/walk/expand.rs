@@ -1,5 +1,6 @@
 //! `count`, `for_each` and `enabled`: from a block to its instances, and from their values to the block's.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 
 use super::{Each, Names, Phase};
@@ -33,13 +34,13 @@ impl Names<'_> {
     fn decider(&self, argument: &str, expr: &Expr, ty: &Type) -> Result<Value> {
         let value =
             convert(&self.evaluate(expr)?, ty).map_err(|error| invalid(argument, expr, &format!("{error}.")))?;
-        match () {
-            () if value.marks().contains(Marks::EPHEMERAL) => {
-                Err(invalid(argument, expr, "It must not be ephemeral.").into())
-            }
-            () if value.is_null() => Err(invalid(argument, expr, "It must not be null.").into()),
-            () => Ok(value),
+        if value.marks().contains(Marks::EPHEMERAL) {
+            return Err(invalid(argument, expr, "It must not be ephemeral.").into());
         }
+        if value.is_null() {
+            return Err(invalid(argument, expr, "It must not be null.").into());
+        }
+        Ok(value)
     }
 
     fn count(&self, expr: &Expr) -> Result<Option<Vec<Each>>> {
@@ -140,6 +141,22 @@ pub fn gather(repetition: &Repetition, mut instances: impl Iterator<Item = (Key,
         Repetition::ForEach(_) => {
             let named = |(key, value)| if let Key::Name(name) = key { Some((name, value)) } else { None };
             Value::object(instances.filter_map(named).collect())
+        }
+    }
+}
+
+/// The same from whichever instances exist. `missing` fills the gaps in a list.
+pub fn gather_existing(repetition: &Repetition, mut instances: BTreeMap<Key, Value>, missing: &Value) -> Value {
+    match repetition {
+        Repetition::Single | Repetition::Enabled(_) => {
+            gather(repetition, instances.remove_entry(&Key::None).into_iter())
+        }
+        Repetition::ForEach(_) => gather(repetition, instances.into_iter()),
+        Repetition::Count(_) => {
+            let index = |key: &Key| if let Key::Index(index @ ..MAX_INSTANCES) = key { Some(*index) } else { None };
+            let length = instances.keys().filter_map(index).max().map_or(0, |last| last + 1);
+            let element = |index| instances.remove(&Key::Index(index)).unwrap_or_else(|| missing.clone());
+            Value::tuple((0..length).map(element).collect())
         }
     }
 }

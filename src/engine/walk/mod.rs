@@ -9,8 +9,10 @@ mod connect;
 mod decode;
 mod ephemeral;
 mod expand;
+mod failure;
 mod frame;
 mod function;
+mod instances;
 mod report;
 mod schedule;
 mod scope;
@@ -30,11 +32,13 @@ use tokio_util::sync::CancellationToken;
 pub use self::client::Client;
 use self::conditions::Rule;
 pub use self::connect::Connection;
+pub use self::failure::{Failure, Skipped};
 pub use self::frame::{Each, Frame};
-pub use self::report::{Failure, Report};
-pub use self::schedule::Skipped;
+pub use self::instances::{InstanceVisitor, Instances, Turn};
+pub use self::report::Report;
+pub use self::schedule::Scheduled;
 pub use self::scope::Names;
-pub use self::site::{InstanceVisitor, Site, Turn};
+pub use self::site::Site;
 use super::program::{Bound, Kind, Node, Program};
 use super::{Engine, Pool, Settings};
 use crate::config::ModuleId;
@@ -60,6 +64,8 @@ pub struct Walk {
     pub evaluator: Evaluator,
     /// Fires when work in flight should be cut short.
     pub stop: CancellationToken,
+    /// True of a destroy too, whose phase is `Observe`.
+    applying: bool,
     inputs: Fields,
     frames: Vec<OnceLock<Vec<Arc<Frame>>>>,
     connections: FxHashMap<Node, OnceLock<connect::Connections>>,
@@ -96,6 +102,7 @@ impl Walk {
             phase,
             evaluator: Evaluator::new(Environment { files, pure_only, plan_timestamp, console }),
             stop: CancellationToken::new(),
+            applying: matches!(clock, Clock::Applying(_)),
             inputs,
             frames: program.modules.iter().map(|_| OnceLock::new()).collect(),
             connections: program.providers.values().map(|&node| (node, OnceLock::new())).collect(),
@@ -108,14 +115,18 @@ impl Walk {
     }
 
     /// Walks `graph` to its end or until cancelled. The report's messages hold no secret and no repeats.
-    pub async fn run<Step, Visit>(&self, graph: &DiGraph<Step, ()>, visit: impl Fn(Node, Skipped) -> Visit) -> Report
+    pub async fn run<Step: Scheduled, Visit>(
+        &self,
+        graph: &DiGraph<Step, ()>,
+        visit: impl Fn(Node, Skipped) -> Visit,
+    ) -> Report
     where
         Visit: Future<Output = Report> + Send + 'static,
     {
         let mut steps = std::pin::pin!(self.schedule(graph, visit));
         let stop = async {
             self.settings.cancel.cancelled().await;
-            if !self.evaluator.environment().pure_only {
+            if self.applying {
                 tokio::time::sleep(self.settings.patience).await;
             }
             self.stop.cancel();

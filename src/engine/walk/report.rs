@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Skipped;
+use super::Failure;
 use crate::address::ObjectAddress;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::engine::program::Node;
@@ -18,25 +18,6 @@ pub struct Report {
     pub objects: Vec<(ObjectAddress, Option<Arc<Object>>)>,
     pub changes: Vec<Change>,
     pub drift: Vec<Change>,
-}
-
-/// Where a step did not finish.
-#[derive(Clone, Default, PartialEq)]
-pub enum Failure {
-    #[default]
-    None,
-    In(Skipped),
-    Everywhere,
-}
-
-impl Failure {
-    pub fn add(&mut self, other: Self) {
-        match (&mut *self, other) {
-            (_, Self::None) | (Self::Everywhere, _) => {}
-            (Self::In(modules), Self::In(more)) => modules.extend(more),
-            (_, other) => *self = other,
-        }
-    }
 }
 
 impl Report {

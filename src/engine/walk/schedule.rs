@@ -1,23 +1,28 @@
 //! Running the steps of a graph, each as soon as all before it have finished.
 
-use std::collections::BTreeSet;
-
 use petgraph::Direction::{Incoming, Outgoing};
 use petgraph::graph::DiGraph;
 use tokio::task::JoinSet;
 
-use super::{Failure, Report, Walk};
-use crate::address::ModuleInstance;
-use crate::engine::program::Node;
+use super::{Failure, Report, Skipped, Walk};
+use crate::address::ConfigResource;
+use crate::engine::program::{Declaration, Node};
 
-/// The module instances that a step leaves out, because something that it needs failed there.
-pub type Skipped = BTreeSet<ModuleInstance>;
+/// A node of a graph that can be walked.
+pub trait Scheduled {
+    /// For a step that is no declaration, the block whose objects it works on.
+    fn block(&self) -> Option<&ConfigResource> {
+        None
+    }
+}
+
+impl Scheduled for Declaration {}
 
 impl Walk {
     /// Visits `graph`, whose first nodes are the program's. A failure skips what depends on it and nothing else.
     ///
     /// When cancelled it starts no more steps, and still waits for those that are running.
-    pub async fn schedule<Step, Visit>(
+    pub async fn schedule<Step: Scheduled, Visit>(
         &self,
         graph: &DiGraph<Step, ()>,
         visit: impl Fn(Node, Skipped) -> Visit,
@@ -35,8 +40,8 @@ impl Walk {
             for node in ready.drain(..).take_while(|_| !self.settings.cancel.is_cancelled()) {
                 let skipped = match std::mem::take(&mut inherited[node.index()]) {
                     Failure::Everywhere => continue,
-                    Failure::In(modules) => modules,
-                    Failure::None => Skipped::new(),
+                    Failure::In(skipped) => skipped,
+                    Failure::None => Skipped::default(),
                 };
                 let visit = visit(node, skipped);
                 running.spawn(async move { (node, visit.await) });
@@ -52,13 +57,7 @@ impl Walk {
             let failure = std::mem::take(&mut report.failure);
             total.merge(report);
             for next in graph.neighbors_directed(node, Outgoing) {
-                match &failure {
-                    Failure::None => {}
-                    Failure::In(_) if self.are_sibling_resources(node, next) => {
-                        inherited[next.index()].add(failure.clone())
-                    }
-                    _ => inherited[next.index()] = Failure::Everywhere,
-                }
+                inherited[next.index()].add(self.passed_on(graph, &failure, node, next));
                 waiting[next.index()] -= 1;
                 if waiting[next.index()] == 0 {
                     ready.push(next);
@@ -68,9 +67,18 @@ impl Walk {
         total
     }
 
-    /// Between two resources of one module, a failure stays inside the module instance where it happened.
-    fn are_sibling_resources(&self, first: Node, second: Node) -> bool {
-        let module = |node| self.program.resource(node).map(|_| self.program.graph[node].module);
-        module(first).is_some() && module(first) == module(second)
+    /// What a `failure` of the step `first` means for `next`, which comes straight after it.
+    fn passed_on(&self, graph: &DiGraph<impl Scheduled, ()>, failure: &Failure, first: Node, next: Node) -> Failure {
+        let Failure::In(skipped) = failure else { return failure.clone() };
+        if !skipped.covers_any_key(|key| self.program.may_use(next, first, key)) {
+            return Failure::None;
+        }
+        let block = |node| self.program.resource(node).map(|resource| &resource.address).or(graph[node].block());
+        match block(first).zip(block(next)) {
+            // The two halves of a replacement, which each instance goes through on its own.
+            Some((first, next)) if first == next => failure.clone(),
+            Some((first, next)) if first.module == next.module => Failure::In(skipped.widened()),
+            _ => Failure::Everywhere,
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! The names that an expression can use.
 
-use super::{Each, Frame, Phase, Walk};
+use super::{Each, Frame, Walk};
 use crate::address::Key;
 use crate::config::Repetition;
 use crate::diagnostic::{Result, Span};
@@ -90,7 +90,7 @@ impl Scope for Names<'_> {
             (Reference::RootPath, ..) => Value::string("."),
             (Reference::WorkingFolder, ..) => Value::string(walk.settings.original_dir.to_string_lossy()),
             (Reference::Workspace, ..) => Value::string(&walk.settings.workspace),
-            (Reference::Applying, ..) => Value::bool(walk.phase == Phase::Apply).marked(Marks::EPHEMERAL),
+            (Reference::Applying, ..) => Value::bool(walk.applying).marked(Marks::EPHEMERAL),
             _ => return Err(reference.misplaced(traversal).into()),
         };
         Ok((value, used))

@@ -1,29 +1,16 @@
-//! One resource instance at work, and how the instances of a block are run side by side.
+//! One resource instance at work.
 
 use std::sync::Arc;
 
-use tokio::sync::OwnedSemaphorePermit;
-use tokio::task::JoinSet;
-
 use super::conditions::Rule;
-use super::expand::gather;
-use super::{Client, Each, Failure, Frame, Names, Phase, Report, Skipped, Walk, as_warnings, locate};
+use super::{Client, Each, Frame, Names, Phase, Report, Walk, as_warnings};
 use crate::address::{InstanceAddress, Key, Mode};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::engine::object;
 use crate::engine::program::{Name, Node, ResourceNode};
 use crate::plan::{CheckStatus, CheckedObject};
 use crate::state::State;
-use crate::value::{Marks, Type, Value};
-
-/// The right to call a provider. There are as many as the run's parallelism.
-pub type Turn = OwnedSemaphorePermit;
-
-/// What a phase does with each instance of a resource.
-pub trait InstanceVisitor: Send + Sync + 'static {
-    /// The value that references to the instance get.
-    fn instance(&self, site: &Site, turn: Turn, report: &mut Report) -> impl Future<Output = Result<Value>> + Send;
-}
+use crate::value::{Marks, Value};
 
 pub struct Site {
     pub walk: Arc<Walk>,
@@ -86,7 +73,7 @@ impl Site {
     }
 
     /// A data source in a `check` block that cannot be read fails only its check.
-    fn fail_check(&self, problems: Diagnostics, report: &mut Report) -> Result<Value> {
+    pub(super) fn fail_check(&self, problems: Diagnostics, report: &mut Report) -> Result<Value> {
         let name = self.resource.block.check.clone().filter(|_| self.walk.phase != Phase::Validate);
         let Some(check) = name.and_then(|name| self.walk.program.find(self.frame.module, &Name::Check(name))) else {
             return Err(problems);
@@ -110,99 +97,5 @@ impl Site {
                 .path(path)
         });
         problems.collect::<Diagnostics>().or(())
-    }
-}
-
-impl Walk {
-    /// Expands the resource `node` in each module instance, visits the instances, and publishes their values.
-    ///
-    /// Also returns the addresses of the instances, in order.
-    pub async fn visit_instances<V: InstanceVisitor>(
-        self: &Arc<Self>,
-        node: Node,
-        resource: &Arc<ResourceNode>,
-        skipped: Skipped,
-        visitor: &Arc<V>,
-    ) -> (Report, Vec<InstanceAddress>) {
-        let (declaration, repetition) = (&self.program.graph[node], &resource.block.repetition);
-        let mut report = Report::default();
-        let (mut sites, mut expanded) = (Vec::new(), Vec::new());
-        for frame in self.frames(declaration.module).iter().filter(|frame| !skipped.contains(&frame.address)) {
-            let instances = match report.require(self.names(frame).expand(repetition)) {
-                _ if self.phase == Phase::Validate => vec![Each::default()],
-                Some(Some(instances)) => {
-                    expanded.push((frame, instances.len()));
-                    instances
-                }
-                _ => continue,
-            };
-            sites.extend(instances.into_iter().map(|each| {
-                let (module, key) = (frame.address.clone(), each.key.clone());
-                let address = InstanceAddress { module, resource: resource.block.address.clone(), key };
-                Site { walk: self.clone(), node, resource: resource.clone(), frame: frame.clone(), each, address }
-            }));
-        }
-        if !skipped.is_empty() {
-            report.failure.add(Failure::In(skipped));
-        }
-        let addresses: Vec<InstanceAddress> = sites.iter().map(|site| site.address.clone()).collect();
-        let visit = |site: Site, turn| {
-            let visitor = visitor.clone();
-            async move {
-                let mut report = Report::default();
-                let value = visitor.instance(&site, turn, &mut report).await;
-                let value = value.or_else(|problems| site.fail_check(problems, &mut report));
-                let value = report.diagnostics.keep(value);
-                report.diagnostics = locate(report.diagnostics, &site.address, Some(&site.resource.body));
-                if value.is_none() {
-                    report.failure = Failure::In(Skipped::from([site.address.module]));
-                }
-                (value, report)
-            }
-        };
-        let values = self.in_turns(sites, visit, &mut report).await.into_iter().map(Option::flatten);
-        let values = values.map(|value| value.unwrap_or_else(|| Value::unknown(Type::Dynamic)));
-        let mut keyed = addresses.iter().map(|address| address.key.clone()).zip(values);
-        for (frame, count) in expanded {
-            frame.set(declaration.slot, gather(repetition, keyed.by_ref().take(count)));
-        }
-        (report, addresses)
-    }
-
-    /// Runs a task for each item as turns come free. Gives their results in order: `None` for one that did not run.
-    pub async fn in_turns<Item, T: Send + 'static, Task>(
-        &self,
-        items: Vec<Item>,
-        task: impl Fn(Item, Turn) -> Task,
-        report: &mut Report,
-    ) -> Vec<Option<T>>
-    where
-        Task: Future<Output = (T, Report)> + Send + 'static,
-    {
-        let mut results: Vec<Option<T>> = items.iter().map(|_| None).collect();
-        let mut running = JoinSet::new();
-        let mut collect = |joined, report: &mut Report| match joined {
-            Ok((position, (result, done))) => {
-                results[position] = Some(result);
-                report.merge(done);
-            }
-            Err(crash) => report.crashed(&crash),
-        };
-        for (position, item) in items.into_iter().enumerate() {
-            let turn = self.turns.clone().acquire_owned().await.ok().filter(|_| !self.settings.cancel.is_cancelled());
-            let Some(turn) = turn else {
-                report.failure = Failure::Everywhere;
-                break;
-            };
-            let task = task(item, turn);
-            running.spawn(async move { (position, task.await) });
-            while let Some(joined) = running.try_join_next() {
-                collect(joined, report);
-            }
-        }
-        while let Some(joined) = running.join_next().await {
-            collect(joined, report);
-        }
-        results
     }
 }

@@ -12,9 +12,9 @@ use crate::api::{ChangeAction, ChangeEntry, PlanStatus, StateReport, Summary, na
 use crate::cluster::deadline;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::plan::{Action, Change, Plan};
-use crate::render::{Style, plan_text};
-use crate::state::{Attributes, State};
-use crate::value::{Marks, Redactor, json};
+use crate::render::{Style, plan_text, state_redactor};
+use crate::state::State;
+use crate::value::{Redactor, json};
 
 const MAX_DIFF_BYTES: usize = 128 << 10;
 /// For each of `changes`, `inDoubt` and `outputs`.
@@ -146,20 +146,12 @@ pub fn state_report(state: &State, plan: &Plan) -> StateReport {
         lineage: state.lineage.clone(),
         serial: number(state.serial),
         resource_count: number(managed.count()),
-        outputs: public_outputs(state, plan.redactor()),
+        outputs: public_outputs(state, &state_redactor(state, plan)),
     }
 }
 
 /// Leaves out those that are sensitive, hold a provider's unmarked copy of a secret, or do not fit.
-fn public_outputs(state: &State, mut redactor: Redactor) -> BTreeMap<String, serde_json::Value> {
-    // Secrets that the apply made, which the plan could not know.
-    for object in state.objects.values().filter(|object| !object.sensitive_paths.is_empty()) {
-        if let Attributes::Json(attributes) = &object.attributes
-            && let Ok(value) = json::decode_implied(attributes.get().as_bytes())
-        {
-            redactor.add(&value.with_marks_at(&object.sensitive_paths, Marks::SENSITIVE));
-        }
-    }
+fn public_outputs(state: &State, redactor: &Redactor) -> BTreeMap<String, serde_json::Value> {
     let (mut outputs, mut room) = (BTreeMap::new(), MAX_LIST_BYTES);
     for (name, output) in state.outputs.iter().filter(|(_, output)| !output.sensitive) {
         let public = Some(&output.value).filter(|value| redactor.mark(value).deep_marks().is_empty());

@@ -1,0 +1,80 @@
+//! What an apply has to do at each declaration, and which declarations that needs.
+
+use std::collections::BTreeSet;
+
+use petgraph::Direction::Incoming;
+use petgraph::graph::DiGraph;
+use rustc_hash::FxHashMap;
+
+use super::order::Step;
+use crate::address::{Key, Mode};
+use crate::engine::program::{Node, Program};
+use crate::engine::selection::Selection;
+use crate::plan::{Action, Plan, PlanMode};
+
+pub(super) struct Workload {
+    pub selection: Selection,
+    /// For each resource node, the positions of the changes that it carries out.
+    work: FxHashMap<Node, Vec<usize>>,
+    live: Vec<bool>,
+    /// The nodes with work that is `create_before_destroy`, and then those with all that lies above them.
+    creating_first: BTreeSet<Node>,
+    above_creating_first: Vec<bool>,
+}
+
+impl Workload {
+    pub fn new(program: &Program, plan: &Plan, steps: &DiGraph<Step, ()>) -> Self {
+        let work = work_by_node(program, plan);
+        let needed: Vec<Node> = providers_of_removals(program, steps).chain(work.keys().copied()).collect();
+        let selection = if plan.options.mode == PlanMode::Destroy {
+            Selection::upstream_of(program, needed.iter().copied())
+        } else {
+            Selection::new(program, &plan.options, needed.iter().copied())
+        };
+        // A resource that does not change has its value already, and needs nothing above it.
+        let is_evaluated =
+            |node| program.resource(node).is_none_or(|r| r.mode() == Mode::Ephemeral || work.contains_key(&node));
+        let creates_first = |(node, changes): &(&Node, &Vec<usize>)| {
+            program.resource(**node).is_some_and(|resource| resource.block.lifecycle.create_before_destroy)
+                || changes.iter().any(|&position| plan.changes[position].action == Action::CreateThenDelete)
+        };
+        let creating_first: BTreeSet<Node> = work.iter().filter(creates_first).map(|(node, _)| *node).collect();
+        let live = program.reach(needed, Incoming, is_evaluated);
+        let above_creating_first = program.reach(creating_first.iter().copied(), Incoming, is_evaluated);
+        Self { selection, work, live, creating_first, above_creating_first }
+    }
+
+    /// Positions in the plan's changes.
+    pub fn changes_of(&self, node: Node) -> &[usize] {
+        self.work.get(&node).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether some change needs this provider or ephemeral resource. The others are never started.
+    pub fn is_live(&self, node: Node) -> bool {
+        self.live[node.index()]
+    }
+
+    /// As in OpenTofu, only this apply's own changes spread `create_before_destroy`. The next refresh adds the rest.
+    pub fn creates_first(&self, program: &Program, node: Node, key: &Key) -> bool {
+        let is_above = |node: Node| self.above_creating_first[node.index()];
+        let spreads = |user| is_above(user) && program.may_use(user, node, key);
+        is_above(node) && (self.creating_first.contains(&node) || program.graph.neighbors(node).any(spreads))
+    }
+}
+
+fn work_by_node(program: &Program, plan: &Plan) -> FxHashMap<Node, Vec<usize>> {
+    let mut work: FxHashMap<Node, Vec<usize>> = FxHashMap::default();
+    for (position, change) in plan.changes.iter().enumerate() {
+        if (change.action.writes() || change.action == Action::Read)
+            && let Some(node) = program.find_block(&change.address.instance.config())
+        {
+            work.entry(node).or_default().push(position);
+        }
+    }
+    work
+}
+
+fn providers_of_removals(program: &Program, steps: &DiGraph<Step, ()>) -> impl Iterator<Item = Node> {
+    let removes = |provider: &Node| steps.neighbors(*provider).any(|step| matches!(steps[step], Step::Remove(..)));
+    program.providers.values().copied().filter(removes)
+}

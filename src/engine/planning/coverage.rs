@@ -1,0 +1,110 @@
+//! What a plan covers, worked out from the options and the state before any provider is asked.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use petgraph::Direction::Incoming;
+use petgraph::graph::DiGraph;
+
+use crate::address::{ConfigResource, InstanceAddress, Mode, ModulePath, ObjectAddress};
+use crate::engine::program::{Node, Program};
+use crate::engine::selection::{self, Selection};
+use crate::engine::walk::Scheduled;
+use crate::plan::{Options, PlanMode};
+use crate::state::State;
+
+pub(super) struct Coverage {
+    pub selection: Selection,
+    /// What a destroy takes. Empty in any other mode.
+    pub doomed: BTreeSet<InstanceAddress>,
+    /// The provider configurations that something will use.
+    pub providers: BTreeSet<Node>,
+    stored: BTreeMap<ConfigResource, Vec<ObjectAddress>>,
+    orphans: Vec<Orphans>,
+    create_first: Vec<bool>,
+}
+
+/// The covered objects of a block that is gone.
+struct Orphans {
+    block: ConfigResource,
+    addresses: Vec<ObjectAddress>,
+    providers: BTreeSet<Node>,
+}
+
+pub(super) enum Step {
+    Declaration,
+    Orphans(Vec<ObjectAddress>),
+}
+
+impl Scheduled for Step {}
+
+impl Coverage {
+    pub fn new(program: &Program, options: &Options, state: &State) -> Self {
+        let destroying = options.mode == PlanMode::Destroy;
+        let doomed = if destroying { selection::doomed(program, options, state) } else { BTreeSet::new() };
+        let is_asked = |ObjectAddress { instance, .. }: &ObjectAddress| {
+            if destroying { doomed.contains(instance) } else { selection::is_asked_for(options, instance) }
+        };
+        let stored = selection::by_block(state);
+        let orphans: Vec<Orphans> = (stored.iter().filter(|(block, _)| program.find_block(block).is_none()))
+            .map(|(block, all)| Orphans::new(program, state, block, all.iter().filter(|each| is_asked(each))))
+            .filter(|orphans| !orphans.addresses.is_empty())
+            .collect();
+        let mut providers: BTreeSet<Node> = orphans.iter().flat_map(|orphans| &orphans.providers).copied().collect();
+
+        let selection = if destroying {
+            let managed = doomed.iter().filter(|address| address.resource.mode == Mode::Managed);
+            let blocks = managed.filter_map(|address| program.find_block(&address.config()));
+            Selection::upstream_of(program, blocks.chain(providers.iter().copied()))
+        } else {
+            Selection::new(program, options, providers.iter().copied())
+        };
+        let is_used = |provider: &Node| program.graph.neighbors(*provider).any(|user| selection.walks(user));
+        providers.extend(program.providers.values().copied().filter(is_used));
+        let asking = (program.resources())
+            .filter(|(node, resource)| resource.block.lifecycle.create_before_destroy && selection.walks(*node));
+        let create_first = program.reach(asking.map(|(node, _)| node), Incoming, |_| true);
+        Self { selection, doomed, providers, stored, orphans, create_first }
+    }
+
+    /// The declarations, and a step for each block that is gone.
+    pub fn steps(&self, program: &Program) -> DiGraph<Step, ()> {
+        let mut steps = program.graph.map(|_, _| Step::Declaration, |_, ()| ());
+        for orphans in &self.orphans {
+            let step = steps.add_node(Step::Orphans(orphans.addresses.clone()));
+            for &provider in &orphans.providers {
+                steps.add_edge(provider, step, ());
+            }
+        }
+        steps
+    }
+
+    pub fn stored(&self, block: &ConfigResource) -> &[ObjectAddress] {
+        self.stored.get(block).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether `node`, or something covered that depends on it, is `create_before_destroy`.
+    pub fn creates_first(&self, node: Node) -> bool {
+        self.create_first[node.index()]
+    }
+
+    /// Whether the block of a managed resource is gone from `module`, or from a module below it.
+    pub fn has_orphans_in(&self, module: &ModulePath) -> bool {
+        let mut blocks = self.orphans.iter().map(|orphans| &orphans.block);
+        blocks.any(|block| block.resource.mode == Mode::Managed && block.module.0.starts_with(&module.0))
+    }
+}
+
+impl Orphans {
+    fn new<'a>(
+        program: &Program,
+        state: &State,
+        block: &ConfigResource,
+        addresses: impl Iterator<Item = &'a ObjectAddress>,
+    ) -> Self {
+        let addresses: Vec<ObjectAddress> = addresses.cloned().collect();
+        // Dropping a data source takes no provider.
+        let managed = addresses.iter().filter(|_| block.resource.mode == Mode::Managed);
+        let providers = managed.filter_map(|address| program.providers.get(&state.objects.get(address)?.provider));
+        Self { block: block.clone(), providers: providers.copied().collect(), addresses }
+    }
+}
