@@ -89,7 +89,13 @@ fn row(label: &str, [small, large]: [Result<Duration>; 2]) -> Result<()> {
 fn main() -> Result<()> {
     let file = SourceFile::new("main.tf", BLOCK.repeat(5_000));
     let seconds = median(|| parse_file(&file))?.as_secs_f64();
-    println!("parsing: {:.0} MB/s\n\n{:62} {:10} {:10}", file.text.len() as f64 / 1e6 / seconds, "", SIZES[0], SIZES[1]);
+    println!(
+        "parsing: {:.0} MB/s\n\n{:62} {:10} {:10}",
+        file.text.len() as f64 / 1e6 / seconds,
+        "",
+        SIZES[0],
+        SIZES[1]
+    );
 
     row("an object literal", SIZES.map(object_literal).map(|text| median(|| evaluate(&text, &NoScope))))?;
     let scopes = [names(SIZES[0])?, names(SIZES[1])?];
