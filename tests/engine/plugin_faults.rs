@@ -59,7 +59,7 @@ async fn a_program_that_is_no_provider_fails_with_what_it_said() {
 #[tokio::test]
 async fn a_provider_that_hangs_at_start_is_killed_with_its_children() {
     let script = Script::new("sleep 600 & echo $! >child; echo 'warming up' >&2; wait");
-    let error = script.plugin().with_start_timeout(Duration::from_secs(1)).schemas().await.unwrap_err().to_string();
+    let error = script.plugin().with_silence_limit(Duration::from_secs(1)).schemas().await.unwrap_err().to_string();
     assert!(error.contains("no handshake within 1s") && error.contains("warming up"), "{error}");
     let child = script.0.read("child").trim().parse().unwrap();
     until("both have ended", || !is_running(script.pid()) && !is_running(child)).await;
@@ -98,6 +98,22 @@ async fn stopping_ends_a_call_in_flight_with_a_reply() {
         never = keep_stopping => never,
     };
     assert!(applied.diagnostics.has_errors() && applied.value.unwrap().object.value.is_null());
+}
+
+#[tokio::test]
+async fn a_provider_that_stops_answering_is_killed_and_one_that_is_only_slow_is_not() {
+    let (script, kind) = (Script::around("time", "echo 'last words' >&2"), "time_sleep");
+    let time = Running::of(&script.plugin().with_silence_limit(Duration::from_secs(4))).await;
+    assert!(time.provider.configure(&time.schemas.provider().empty_value()).await.is_empty());
+    let config = time.config(Mode::Managed, kind, json!({"create_duration": "5s"}));
+    let (planned, null) = (time.plan_create(kind, &config).await, Value::null(config.ty()));
+    assert_eq!(time.provider.apply(kind, &null, &planned, &config, None).await.diagnostics.to_string(), "");
+
+    script.signal(Signal::STOP);
+    let applied = time.provider.apply(kind, &null, &planned, &config, None).await;
+    let message = applied.diagnostics.to_string();
+    assert!(message.contains("answered no health check") && message.contains("last words"), "{message}");
+    assert!(applied.value.is_none() && !is_running(script.pid()));
 }
 
 #[tokio::test]

@@ -21,6 +21,9 @@ const MESSAGE_LIMIT: usize = 256 << 20;
 /// How long a provider may take to acknowledge a request to stop or to exit.
 const GRACE: Duration = Duration::from_secs(2);
 
+/// How many health checks in a row a provider must miss. A pause of loam itself costs it only one.
+const MISSED_CHECKS: u32 = 12;
+
 /// The paths of one method.
 #[derive(Clone, Copy)]
 pub struct Method {
@@ -61,6 +64,7 @@ impl Method {
 }
 
 const SHUTDOWN: &str = "/plugin.GRPCController/Shutdown";
+const HEALTH: &str = "/grpc.health.v1.Health/Check";
 const STREAM_STDIO: &str = "/plugin.GRPCStdio/StreamStdio";
 
 pub struct Connection {
@@ -76,6 +80,7 @@ impl Connection {
         let channel = connect.await.map_err(|error| process.failure("cannot be reached", root_cause(&error)))?;
         let grpc = Grpc::new(channel).max_decoding_message_size(MESSAGE_LIMIT);
         tokio::spawn(drain_stdio(grpc.clone(), process.output()));
+        process.kill_after(silence(grpc.clone(), program.silence_limit));
         Ok(Self { grpc, protocol: handshake.protocol, process })
     }
 
@@ -92,7 +97,7 @@ impl Connection {
         method: Method,
         request: impl Message + 'static,
     ) -> Result<R> {
-        match self.send(self.path(method), request).await {
+        match send(&self.grpc, self.path(method), request).await {
             Ok(reply) => Ok(reply),
             Err(status) => Err(self.explain(method, &status).await),
         }
@@ -104,7 +109,7 @@ impl Connection {
         method: Method,
         request: impl Message + 'static,
     ) -> Result<Option<R>> {
-        match self.send(self.path(method), request).await {
+        match send(&self.grpc, self.path(method), request).await {
             Ok(reply) => Ok(Some(reply)),
             Err(status) if status.code() == Code::Unimplemented => Ok(None),
             Err(status) => Err(self.explain(method, &status).await),
@@ -112,13 +117,14 @@ impl Connection {
     }
 
     pub async fn stop(&self) {
-        let _ = tokio::time::timeout(GRACE, self.send::<wire::Empty>(self.path(Method::STOP), wire::Empty {})).await;
+        let _ =
+            tokio::time::timeout(GRACE, send::<wire::Empty>(&self.grpc, self.path(Method::STOP), wire::Empty {})).await;
     }
 
     pub async fn close(&self) {
         let shut_down = async {
             // The provider hangs up without a reply.
-            let _ = self.send::<wire::Empty>(SHUTDOWN, wire::Empty {}).await;
+            let _ = send::<wire::Empty>(&self.grpc, SHUTDOWN, wire::Empty {}).await;
             self.process.exited().await
         };
         if tokio::time::timeout(GRACE, shut_down).await.is_err() {
@@ -131,17 +137,6 @@ impl Connection {
             Protocol::V5 => method.v5,
             Protocol::V6 => method.v6,
         }
-    }
-
-    async fn send<R: Message + Default + 'static>(
-        &self,
-        path: &'static str,
-        request: impl Message + 'static,
-    ) -> std::result::Result<R, Status> {
-        let mut grpc = self.grpc.clone();
-        grpc.ready().await.map_err(|error| Status::from_error(error.into()))?;
-        let reply = grpc.unary(Request::new(request), PathAndQuery::from_static(path), ProstCodec::default()).await?;
-        Ok(reply.into_inner())
     }
 
     async fn explain(&self, method: Method, status: &Status) -> Diagnostics {
@@ -162,6 +157,31 @@ async fn drain_stdio(mut grpc: Grpc<Channel>, output: Output) -> Option<()> {
     loop {
         output.keep(&stream.message().await.ok()??.data);
     }
+}
+
+/// Ends when the provider has stopped answering at all. One call may rightly take hours, so calls have no deadline.
+async fn silence(grpc: Grpc<Channel>, limit: Duration) -> String {
+    let (period, mut missed) = (limit / MISSED_CHECKS, 0);
+    while missed < MISSED_CHECKS {
+        if missed == 0 {
+            tokio::time::sleep(period).await;
+        }
+        // Any reply will do, even an error.
+        let answered = tokio::time::timeout(period, send::<wire::Empty>(&grpc, HEALTH, wire::Empty {})).await.is_ok();
+        missed = if answered { 0 } else { missed + 1 };
+    }
+    format!("killed, as it answered no health check for {limit:?}")
+}
+
+async fn send<R: Message + Default + 'static>(
+    grpc: &Grpc<Channel>,
+    path: &'static str,
+    request: impl Message + 'static,
+) -> std::result::Result<R, Status> {
+    let mut grpc = grpc.clone();
+    grpc.ready().await.map_err(|error| Status::from_error(error.into()))?;
+    let reply = grpc.unary(Request::new(request), PathAndQuery::from_static(path), ProstCodec::default()).await?;
+    Ok(reply.into_inner())
 }
 
 fn root_cause(error: &dyn Error) -> String {

@@ -26,7 +26,7 @@ use super::{Factory, Provider, Schemas};
 use crate::address::ProviderSource;
 use crate::diagnostic::Result;
 
-const START_TIMEOUT: Duration = Duration::from_secs(60);
+const SILENCE_LIMIT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Protocol {
@@ -58,16 +58,16 @@ impl Plugin {
         cache_dir: Option<PathBuf>,
     ) -> Self {
         Self {
-            program: Program { source, executable, working_dir, start_timeout: START_TIMEOUT },
+            program: Program { source, executable, working_dir, silence_limit: SILENCE_LIMIT },
             cache_file: cache_dir.map(|dir| catalog::cache_file(&dir, &hash)),
             catalog: OnceCell::new(),
             spare: Mutex::default(),
         }
     }
 
-    /// How long a process may take to start, and again to give its schemas.
-    pub fn with_start_timeout(mut self, timeout: Duration) -> Self {
-        self.program.start_timeout = timeout;
+    /// How long a process may take to start, to give its schemas, and to answer a health check.
+    pub fn with_silence_limit(mut self, timeout: Duration) -> Self {
+        self.program.silence_limit = timeout;
         self
     }
 
@@ -80,7 +80,7 @@ impl Plugin {
             return Ok(cached);
         }
         let connection = Connection::open(&self.program).await?;
-        let replies = catalog::fetch(&connection, self.program.start_timeout).await?;
+        let replies = catalog::fetch(&connection, self.program.silence_limit).await?;
         if let Some(file) = &self.cache_file {
             catalog::write_cache(file, &replies);
         }
@@ -104,7 +104,7 @@ impl Factory for Plugin {
             None => Connection::open(&self.program).await?,
         };
         if is_new && catalog.each_process_must_be_asked {
-            catalog::fetch(&connection, self.program.start_timeout).await?;
+            catalog::fetch(&connection, self.program.silence_limit).await?;
         }
         Ok(Arc::new(Client::new(connection, catalog.schemas.clone())))
     }

@@ -6,7 +6,7 @@ use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::mpsc;
+use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -42,7 +42,8 @@ pub struct Program {
     pub source: ProviderSource,
     pub executable: PathBuf,
     pub working_dir: PathBuf,
-    pub start_timeout: Duration,
+    /// How long it may give no sign of life, at its start or later.
+    pub silence_limit: Duration,
 }
 
 pub struct Handshake {
@@ -57,6 +58,8 @@ pub struct Process {
     name: String,
     output: Output,
     kill: CancellationToken,
+    /// Why loam gave up on it.
+    verdict: Arc<OnceLock<String>>,
     exit: Shared<BoxFuture<'static, String>>,
 }
 
@@ -73,8 +76,11 @@ impl Process {
         let (output, kill) = (Output::default(), CancellationToken::new());
         let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).expect("both are piped");
         let stderr = tokio::spawn(output.clone().drain(stderr));
+        let verdict = Arc::<OnceLock<String>>::default();
+        let given = verdict.clone();
         let exit = tokio::spawn(supervise(child, parent, stderr, kill.clone()));
-        let process = Self { name, output, kill, exit: exit.map(|exit| exit.unwrap_or_default()).boxed().shared() };
+        let exit = exit.map(move |exit| given.get().cloned().or(exit.ok()).unwrap_or_default());
+        let process = Self { name, output, kill, verdict, exit: exit.boxed().shared() };
 
         let (mut stdout, mut line) = (BufReader::new(stdout), Vec::new());
         let first_line = async {
@@ -83,7 +89,7 @@ impl Process {
             }
             parse_handshake(&String::from_utf8_lossy(&line), folder)
         };
-        let timeout = program.start_timeout;
+        let timeout = program.silence_limit;
         let handshake = tokio::time::timeout(timeout, first_line).await;
         match handshake.unwrap_or_else(|_| Err(format!("It gave no handshake within {timeout:?}."))) {
             Ok(handshake) => {
@@ -112,6 +118,17 @@ impl Process {
     pub async fn kill(&self) {
         self.kill.cancel();
         self.exited().await;
+    }
+
+    /// Kills the process when `watchdog` gives a reason to.
+    pub fn kill_after(&self, watchdog: impl Future<Output = String> + Send + 'static) {
+        let (kill, verdict) = (self.kill.clone(), self.verdict.clone());
+        tokio::spawn(async move {
+            if let Some(reason) = kill.run_until_cancelled(watchdog).await {
+                verdict.get_or_init(|| reason);
+                kill.cancel();
+            }
+        });
     }
 
     pub fn output(&self) -> Output {
