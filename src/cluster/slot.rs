@@ -24,6 +24,8 @@ const STAMP: &str = "loam.dev/write";
 /// A server that has answered is waited for through a restart. One that never has is probably the wrong address.
 const PATIENCE: Duration = Duration::from_secs(120);
 const FIRST_PATIENCE: Duration = Duration::from_secs(3);
+/// A server that has just started refuses everyone until it has read the roles.
+const WARM_UP: Duration = Duration::from_secs(15);
 
 pub(super) trait Kind:
     Resource<DynamicType = (), Scope = NamespaceResourceScope>
@@ -205,7 +207,7 @@ impl<K: Kind> Slot<K> {
                 self.seen = current;
             } else if is_transient(&cause) {
                 may_have_happened = true;
-            } else {
+            } else if !backoff.may_be_warming_up(&cause, self.seen.is_some()) {
                 self.unsettled.take_if(|_| !may_have_happened);
                 return Err(self.failed("write", cause));
             }
@@ -239,7 +241,9 @@ impl<K: Kind> Slot<K> {
         let mut backoff = Backoff::new(&self.place);
         loop {
             match deadline(call()).await {
-                Err(cause) if is_transient(&cause) && backoff.wait().await => {}
+                Err(cause)
+                    if (is_transient(&cause) || backoff.may_be_warming_up(&cause, self.seen.is_some()))
+                        && backoff.wait().await => {}
                 result => return result,
             }
         }
@@ -303,12 +307,26 @@ fn is_transient(error: &kube::Error) -> bool {
 struct Backoff {
     pause: Duration,
     until: Instant,
+    has_waited: bool,
+    first_refusal: Option<Instant>,
 }
 
 impl Backoff {
     fn new(place: &Place) -> Self {
         let patience = if place.has_answered.load(Ordering::Relaxed) { PATIENCE } else { FIRST_PATIENCE };
-        Self { pause: Duration::from_millis(10), until: Instant::now() + patience }
+        Self {
+            pause: Duration::from_millis(10),
+            until: Instant::now() + patience,
+            has_waited: false,
+            first_refusal: None,
+        }
+    }
+
+    /// A refusal is believed at once unless it follows an outage, or is of an object that could be reached before.
+    fn may_be_warming_up(&mut self, error: &kube::Error, was_reached: bool) -> bool {
+        matches!(code(error), Some(401 | 403))
+            && (was_reached || self.has_waited)
+            && self.first_refusal.get_or_insert_with(Instant::now).elapsed() < WARM_UP
     }
 
     /// False once it is time to give up.
@@ -317,6 +335,7 @@ impl Backoff {
             return false;
         }
         tokio::time::sleep(self.pause).await;
+        self.has_waited = true;
         self.pause = (self.pause * 2).min(Duration::from_secs(2));
         true
     }

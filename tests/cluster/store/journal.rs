@@ -112,3 +112,20 @@ async fn a_spoiled_journal_is_an_error_and_keeps_stock_tools_out() {
     }
     assert!(tofu.fails(&["plan"]).contains("loam has recorded changes"));
 }
+
+#[tokio::test]
+async fn the_refusals_of_a_server_that_has_just_restarted_are_outwaited() {
+    let namespace = Namespace::new("restart").await;
+    let proxy = Proxy::new(namespace.client.clone()).await;
+    let run = store_through(&proxy.client, &namespace);
+    start_apply(&run, &state(1, &[])).await;
+    let script = |verdicts: Vec<Verdict>| {
+        let mut verdicts = verdicts.into_iter();
+        proxy.judge(move |call| if call.name == JOURNAL { verdicts.next() } else { None }.unwrap_or(Verdict::Pass));
+    };
+    script(vec![Verdict::Forbid; 3]);
+    run.journal(&created(0, 10)).await.unwrap();
+    script(vec![Verdict::LoseRequest, Verdict::Forbid, Verdict::Forbid]);
+    assert!(run.read().await.unwrap().state == state(2, &[10]));
+    run.unlock().await.unwrap();
+}

@@ -24,6 +24,8 @@ pub enum Verdict {
     LoseReply,
     /// The server acts, and the client is told that it failed.
     FailReply,
+    /// The client is told that it has no right, and the server hears nothing.
+    Forbid,
     /// The request reaches the server once the token is cancelled, whether or not the client still waits.
     Delay(CancellationToken),
 }
@@ -79,6 +81,10 @@ async fn serve(stream: TcpStream, server: Client, shared: Arc<Mutex<Shared>>) ->
         };
         match &verdict {
             Verdict::LoseRequest => return None,
+            Verdict::Forbid => {
+                reply(&mut stream, 403, r#"{"status":"Failure","code":403,"message":"forbidden"}"#).await?;
+                continue;
+            }
             Verdict::Delay(until) => until.cancelled().await,
             _ => {}
         }
@@ -89,9 +95,13 @@ async fn serve(stream: TcpStream, server: Client, shared: Arc<Mutex<Shared>>) ->
             (Err(kube::Error::Api(status)), _) => (status.code, serde_json::to_string(&status).unwrap()),
             (Err(_), _) => return None,
         };
-        let reply = format!("HTTP/1.1 {code} -\r\ncontent-length: {}\r\n\r\n{body}", body.len());
-        stream.write_all(reply.as_bytes()).await.ok()?;
+        reply(&mut stream, code, &body).await?;
     }
+}
+
+async fn reply(stream: &mut BufReader<TcpStream>, code: u16, body: &str) -> Option<()> {
+    let reply = format!("HTTP/1.1 {code} -\r\ncontent-length: {}\r\n\r\n{body}", body.len());
+    stream.write_all(reply.as_bytes()).await.ok()
 }
 
 async fn read_request(stream: &mut BufReader<TcpStream>) -> Option<http::Request<Vec<u8>>> {
