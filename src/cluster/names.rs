@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use crate::diagnostic::{Diagnostic, Result};
 
+const MAX_LABEL: usize = 63;
+
 pub(super) type Labels = BTreeMap<String, String>;
 
 /// The `workspace` and `secret_suffix` of the stock `kubernetes` backend.
@@ -15,7 +17,7 @@ pub struct StateName {
 
 impl StateName {
     pub fn new(workspace: &str, suffix: &str) -> Result<Self> {
-        for (what, name) in [("workspace name", workspace), ("secret suffix", suffix)] {
+        for (what, name) in [("workspace name", workspace), ("secret suffix", suffix_label(suffix))] {
             if !fits_name_and_label(name) {
                 return Err(Diagnostic::error(format!("Invalid {what} {name:?}"))
                     .detail("It becomes a label, and part of a Secret's name.")
@@ -43,7 +45,7 @@ impl StateName {
     pub(super) fn stock_labels(&self) -> Labels {
         [
             ("tfstate", "true"),
-            ("tfstateSecretSuffix", &self.suffix),
+            ("tfstateSecretSuffix", suffix_label(&self.suffix)),
             ("tfstateWorkspace", &self.workspace),
             ("app.kubernetes.io/managed-by", "terraform"),
         ]
@@ -60,11 +62,16 @@ pub(super) fn terraform_piece(head: &str, number: usize) -> String {
     format!("{head}-part-{number}")
 }
 
+/// A Workspace's default suffix may be its name, which fits a label, and `-state`, which then does not.
+fn suffix_label(suffix: &str) -> &str {
+    suffix.strip_suffix("-state").filter(|_| suffix.len() > MAX_LABEL).unwrap_or(suffix)
+}
+
 fn fits_name_and_label(name: &str) -> bool {
     let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
     let is_word =
         |word: &str| word.starts_with(plain) && word.ends_with(plain) && word.chars().all(|c| plain(c) || c == '-');
-    name.len() <= 63 && name.split('.').all(is_word)
+    name.len() <= MAX_LABEL && name.split('.').all(is_word)
 }
 
 /// Objects that a run must be allowed to `get` and `update`: the `resourceNames` of its Role.

@@ -39,7 +39,8 @@ pub async fn take(
         }
         if let Some(rival) = Key::labelling(claim).filter(|holder| holder != scope.key) {
             let alive = call("read a Workspace", scope.api::<Workspace>().get_opt(&rival.name)).await?;
-            if alive.is_some_and(|rival| state_of(&rival).as_ref() == Ok(state)) {
+            // By the Secret's name: `eu` with `west-db` is the same state as `eu-west` with `db`.
+            if alive.is_some_and(|rival| state_of(&rival).is_ok_and(|theirs| theirs.secret() == state.secret())) {
                 let message = format!(
                     "Workspace {} already uses the state {}. Delete one of the two, or make this one anew with \
                      another spec.state.secretSuffix.",

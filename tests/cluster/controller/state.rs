@@ -131,3 +131,25 @@ async fn a_second_workspace_on_one_state_waits_for_the_first_to_go() {
     succeeded(team.kubectl(&["delete", "workspace", NAME]));
     assert_eq!(team.until_of("another", "UpToDate").await.resource_count, Some(1));
 }
+
+#[tokio::test]
+async fn two_spellings_of_one_state_conflict() {
+    let (team, _controller) = operated("spellings").await;
+    let spelt = |workspace, suffix| {
+        with(auto(ONE), json!({"terraformWorkspace": workspace, "state": {"secretSuffix": suffix}}))
+    };
+    team.workspace(spelt("eu", "west-db")).await;
+    team.until("UpToDate").await;
+    team.create::<Workspace>(manifest("Workspace", "another", spelt("eu-west", "db"))).await;
+    assert_has(message(&team.until_of("another", "StateConflict").await), &["tfstate-eu-west-db"]);
+    assert_eq!(team.plans().await.len(), 1);
+}
+
+#[tokio::test]
+async fn the_longest_name_that_ends_in_a_number_has_its_state() {
+    let (team, _controller) = operated("longest").await;
+    let name = format!("{}-1", "a".repeat(61));
+    team.create::<Workspace>(manifest("Workspace", &name, auto(ONE))).await;
+    assert_eq!(team.until_of(&name, "UpToDate").await.resource_count, Some(1));
+    assert!(team.secret_names().await.contains(&format!("tfstate-default-{name}-state")));
+}
