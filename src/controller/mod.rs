@@ -104,7 +104,7 @@ fn context(
     let backend = match settings.runner.clone() {
         Runner::Job { image, pull_policy } => Backend::Jobs(Jobs { image, pull_policy }),
         Runner::Process => {
-            let processes = Processes::new(&settings.cluster.cluster_url.to_string());
+            let processes = Processes::new(&settings.cluster);
             Backend::Processes(processes.map_err(|error| Diagnostic::error(error.to_string()))?)
         }
     };

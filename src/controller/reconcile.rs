@@ -103,6 +103,7 @@ struct Specless {
 
 /// The API server takes JSON that is nested more deeply than loam reads. Writing the same status again changes nothing.
 async fn refuse_unreadable(scope: Scope<'_>) -> Result<()> {
+    leave_slot(scope);
     let (api, params) = (scope.api::<Specless>(), PostParams::default());
     let mut workspace = call("read the Workspace", api.get(&scope.key.name)).await?;
     let message = "Cannot read the spec. A value in it may be nested at most 100 deep.";

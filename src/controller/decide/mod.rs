@@ -15,6 +15,8 @@ use crate::api::{ApprovalPolicy, Failure, Phase, Plan, PlanMode, PlanStatus, Rea
 
 /// How many finished Plans a Workspace keeps, beside those that its status rests on.
 const HISTORY: usize = 5;
+/// Only Leases with the stock labels are watched, and another tool's may lack them.
+const LOOK_AT_LOCK: Duration = Duration::from_secs(5);
 
 pub fn decide(observed: &Observed) -> Decision {
     let mut plans = observed.plans.clone();
@@ -227,7 +229,10 @@ impl Turn<'_> {
         };
         let plan = plan.name_any();
         let (reason, message) = match subject.lock.as_ref().filter(|holder| !holder.is_loam) {
-            Some(holder) => (Reason::StateLocked, status::locked(holder)),
+            Some(holder) => {
+                self.decision.recheck = Some(LOOK_AT_LOCK);
+                (Reason::StateLocked, status::locked(holder))
+            }
             None if !subject.may_start => (Reason::Queued, "Waiting for runs of other Workspaces to end.".into()),
             None => {
                 self.act(Action::Launch { plan: plan.clone(), stage, prior_applies: self.applies(subject) });

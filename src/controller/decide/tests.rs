@@ -272,8 +272,8 @@ fn failures_back_off_by_their_kind() {
 #[test]
 fn runs_wait_for_the_lock_a_slot_and_the_end_of_a_suspension() {
     check(vec![
-        (manual().plan("Pending").locked(false, ""), "note p1 => StateLocked Reconciling"),
-        (manual().plan(AWAITING).approved().locked(false, ""), "=> StateLocked Reconciling"),
+        (manual().plan("Pending").locked(false, ""), "note p1 => StateLocked Reconciling in 5s"),
+        (manual().plan(AWAITING).approved().locked(false, ""), "=> StateLocked Reconciling in 5s"),
         (manual().plan("Applied").locked(false, ""), "=> UpToDate Ready"),
         (manual().plan("Pending").locked(true, "another"), "plan p1 => Planning Reconciling"),
         (manual().plan("Planning").live(PLAN).locked(true, "another"), "=> StateLocked Reconciling"),

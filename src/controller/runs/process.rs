@@ -7,8 +7,10 @@ use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+
+use rustix::process::geteuid;
 
 use super::Launch;
 use crate::api::{Runner, names};
@@ -16,6 +18,7 @@ use crate::controller::context::{Key, Scope};
 use crate::controller::decide::Progress;
 use crate::controller::error::{Error, Result};
 use crate::controller::inputs::{Checked, env_key, invalid};
+use crate::diagnostic::{Diagnostic, Diagnostics};
 
 pub struct Processes {
     executable: PathBuf,
@@ -23,13 +26,21 @@ pub struct Processes {
 }
 
 impl Processes {
-    /// Keeps the runs of the cluster at `server` under the user's cache folder.
-    pub fn new(server: &str) -> Result<Self> {
+    /// Keeps the cluster's runs under the user's cache folder, or failing that the temporary one.
+    pub fn new(cluster: &kube::Config) -> Result<Self> {
         let executable =
             std::env::current_exe().map_err(failed("find loam's own binary", Path::new("/proc/self/exe")))?;
-        let cache = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-        let cache = cache.or_else(|| Some(std::env::home_dir()?.join(".cache"))).unwrap_or_else(std::env::temp_dir);
-        Ok(Self { executable, folder: cache.join("loam/runs").join(names::derived("cluster", server)) })
+        let cache = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
+        let caches = cache.into_iter().chain(std::env::home_dir().map(|home| home.join(".cache")));
+        let own = format!("loam-runs-{}", geteuid().as_raw());
+        let temporary = [std::env::temp_dir(), "/tmp".into()].map(|parent| parent.join(&own));
+        let mut candidates = caches.map(|cache| cache.join("loam/runs")).chain(temporary);
+        let runs = candidates.find(|folder| is_usable(folder)).ok_or_else(|| {
+            Diagnostics::from(Diagnostic::error("No folder for runs can be written").hint("Set XDG_CACHE_HOME to one."))
+        })?;
+        // Clusters behind a tunnel, or in networks of their own, can have the same address.
+        let identity = format!("{} {:?}", cluster.cluster_url, cluster.root_cert);
+        Ok(Self { executable, folder: runs.join(names::derived("cluster", &identity)) })
     }
 
     pub fn work_dir(&self, key: &Key) -> PathBuf {
@@ -90,6 +101,14 @@ pub fn check(runner: &Runner) -> Checked<()> {
         ))),
         None => Ok(()),
     }
+}
+
+/// Creates it if need be. It will hold tokens, so it must be the user's own.
+fn is_usable(folder: &Path) -> bool {
+    folder.is_absolute()
+        && DirBuilder::new().recursive(true).mode(0o700).create(folder).is_ok()
+        && folder.symlink_metadata().is_ok_and(|found| found.uid() == geteuid().as_raw())
+        && tempfile::tempfile_in(folder).is_ok()
 }
 
 fn locked_file(folder: &Path, name: &str, content: &[u8]) -> io::Result<File> {

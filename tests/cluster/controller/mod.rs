@@ -52,6 +52,10 @@ struct Controller {
 
 impl Controller {
     fn start(team: &Team, arguments: &[&str]) -> Self {
+        Self::start_with(team, arguments, &[])
+    }
+
+    fn start_with(team: &Team, arguments: &[&str], env: &[(&str, &str)]) -> Self {
         install(team, &["rbac.yaml"]);
         let token = succeeded(team.kubectl(&["create", "token", &format!("{}-loam", team.name)]));
         let mut config = json!(Kubeconfig::read_from(kubeconfig()).unwrap());
@@ -67,6 +71,7 @@ impl Controller {
             .args(arguments)
             .env("KUBECONFIG", dir.path().join("kubeconfig"))
             .env("XDG_CACHE_HOME", &cache)
+            .envs(env.iter().copied())
             .stderr(File::create(dir.path().join("log")).unwrap())
             .spawn()
             .unwrap();

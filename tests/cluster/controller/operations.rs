@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::{Controller, Gate, operated, team};
 use crate::support::kubeconfig;
-use crate::team::{assert_has, auto, manifest};
+use crate::team::{assert_has, auto, manifest, succeeded};
 
 const ONE: &str = r#"resource "terraform_data" "a" {}"#;
 
@@ -86,4 +86,30 @@ async fn wrong_flags_end_the_command_with_advice() {
         assert!(!output.status.success());
         assert_has(&String::from_utf8_lossy(&output.stderr), &[advice]);
     }
+}
+
+#[tokio::test]
+async fn runs_need_no_usable_home() {
+    let (team, temporary) = (team("homeless").await, tempfile::tempdir().unwrap());
+    let env = [("XDG_CACHE_HOME", "/dev/null"), ("HOME", "relative"), ("TMPDIR", temporary.path().to_str().unwrap())];
+    let _controller = Controller::start_with(&team, &[], &env);
+    team.workspace(auto(r#"resource "null_resource" "a" {}"#)).await;
+    assert_eq!(team.until("UpToDate").await.resource_count, Some(1));
+}
+
+#[tokio::test]
+async fn a_queued_workspace_that_becomes_unreadable_gives_up_its_turn() {
+    let (team, gate) = (team("turns").await, Gate::new());
+    let _controller = Controller::start(&team, &["--max-runs", "1"]);
+    team.workspace(auto(&gate.module())).await;
+    gate.reached().await;
+    for name in ["deep", "last"] {
+        team.create::<Workspace>(manifest("Workspace", name, auto(ONE))).await;
+        team.until_of(name, "Queued").await;
+    }
+    let deep = (0..150).fold(json!(1), |inner, _| json!([inner]));
+    let patch = json!({"spec": {"variables": [{"name": "a", "value": deep}]}}).to_string();
+    succeeded(team.kubectl(&["patch", "workspace", "deep", "--type=merge", "-p", &patch]));
+    gate.open();
+    team.until_of("last", "UpToDate").await;
 }
