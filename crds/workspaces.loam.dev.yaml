@@ -436,10 +436,9 @@ spec:
                   Values of the root module's variables. They win over `variablesFrom` and
                   `varFiles`.
                 items:
-                  oneOf:
-                  - required:
+                  not:
+                    required:
                     - value
-                  - required:
                     - valueFrom
                   properties:
                     name:
@@ -448,7 +447,7 @@ spec:
                       minLength: 1
                       type: string
                     value:
-                      description: Any JSON. Set this or `valueFrom`.
+                      description: Any JSON. Set this or `valueFrom`; with neither, the value is null.
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                     valueFrom:

@@ -106,13 +106,13 @@ pub struct KeyRef {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-// CEL cannot see a field that has no type.
-#[schemars(extend("oneOf" = [{"required": ["value"]}, {"required": ["valueFrom"]}]))]
+// CEL cannot see a field that has no type. Neither is allowed, since `kubectl apply` drops a `value: null`.
+#[schemars(extend("not" = {"required": ["value", "valueFrom"]}))]
 pub struct Variable {
     /// A variable that the root module declares.
     #[schemars(length(min = 1, max = 256))]
     pub name: String,
-    /// Any JSON. Set this or `valueFrom`.
+    /// Any JSON. Set this or `valueFrom`; with neither, the value is null.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "any_json")]
     pub value: Option<serde_json::Value>,
