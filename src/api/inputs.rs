@@ -72,6 +72,8 @@ pub struct RunInputs {
     pub variables: Vec<VariableInput>,
     /// The names of the environment variables that come from Secrets.
     pub secret_env: Vec<String>,
+    /// The names of those that are known to hold no secret. A Pod can have others, such as from its template.
+    pub plain_env: Vec<String>,
     pub terraform_workspace: String,
     pub secret_suffix: String,
     pub must_exist: bool,

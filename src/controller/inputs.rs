@@ -26,6 +26,21 @@ pub struct Resolved {
     pub env: BTreeMap<String, Bytes>,
 }
 
+/// Where an environment variable is from.
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    Plain,
+    Secret,
+    /// The kubelet fills in `$(NAME)`, which may be a secret.
+    Expanded,
+}
+
+impl Origin {
+    fn of((kind, _): &Reference) -> Self {
+        if *kind == Kind::Secret { Self::Secret } else { Self::Plain }
+    }
+}
+
 /// The Secrets and ConfigMaps that a Workspace names.
 pub fn references(workspace: &Workspace) -> BTreeSet<Reference> {
     let spec = &workspace.spec;
@@ -80,12 +95,15 @@ pub fn resolve(workspace: &Workspace, objects: &Objects, digest_key: Bytes) -> C
         None => as_bytes(spec.source.files.clone().unwrap_or_default()).collect(),
     };
     let env = objects.env(workspace)?;
+    let names_from =
+        |wanted| env.iter().filter(|(_, (_, from))| *from == wanted).map(|(name, _)| name.clone()).collect();
     let mut inputs = RunInputs {
         files,
         path: spec.source.path.clone().unwrap_or_default(),
         var_files: spec.var_files.clone(),
         variables: objects.variables(workspace)?,
-        secret_env: env.iter().filter(|(_, (_, secret))| *secret).map(|(name, _)| name.clone()).collect(),
+        secret_env: names_from(Origin::Secret),
+        plain_env: names_from(Origin::Plain),
         terraform_workspace: spec.terraform_workspace.clone(),
         secret_suffix: workspace.secret_suffix(),
         must_exist: spec.state.must_exist,
@@ -154,8 +172,8 @@ impl Objects {
         Ok([all, literals].concat())
     }
 
-    /// Each variable's value, and whether it is from a Secret. Those that only a kubelet can fill in are left out.
-    fn env(&self, workspace: &Workspace) -> Checked<BTreeMap<String, (Bytes, bool)>> {
+    /// Each variable's value, and where it is from. Those that only a kubelet can fill in are left out.
+    fn env(&self, workspace: &Workspace) -> Checked<BTreeMap<String, (Bytes, Origin)>> {
         let mut env = BTreeMap::new();
         for source in &workspace.spec.runner.env_from {
             let Some((object, optional)) = env_object(source) else { continue };
@@ -165,17 +183,21 @@ impl Objects {
             };
             for (key, value) in data {
                 let name = format!("{}{key}", source.prefix.as_deref().unwrap_or_default());
-                env.insert(name, (value.clone(), object.0 == Kind::Secret));
+                env.insert(name, (value.clone(), Origin::of(&object)));
             }
         }
         for variable in &workspace.spec.runner.env {
             let entry = match env_key(variable) {
                 Some((object, key, optional)) => match self.value(&object, key, "runner.env") {
                     Err(_) if optional => continue,
-                    other => (other?.clone(), object.0 == Kind::Secret),
+                    other => (other?.clone(), Origin::of(&object)),
                 },
                 None if variable.value_from.is_some() => continue,
-                None => (variable.value.clone().unwrap_or_default().into(), false),
+                None => {
+                    let text = variable.value.clone().unwrap_or_default();
+                    let origin = if text.contains("$(") { Origin::Expanded } else { Origin::Plain };
+                    (text.into(), origin)
+                }
             };
             env.insert(variable.name.clone(), entry);
         }

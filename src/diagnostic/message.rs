@@ -26,6 +26,8 @@ pub struct Diagnostic {
     pub path: Path,
     /// The address of the object that it concerns.
     pub subject: Option<String>,
+    /// It came from outside the module's own text, as a provider's does, so it may pass by itself.
+    pub external: bool,
     /// The values involved, such as `var.size is 0`. Never a sensitive one.
     pub notes: Vec<String>,
 }
@@ -41,6 +43,7 @@ impl Diagnostic {
             hide_source: false,
             path: Path::default(),
             subject: None,
+            external: false,
             notes: Vec::new(),
         }
     }

@@ -14,6 +14,6 @@ mod wording;
 pub use generate::generated_config;
 pub use json::{diagnostics_json, outputs_json, plan_json, state_json};
 pub use objects::state_redactor;
-pub use plan_text::plan_text;
+pub use plan_text::{plan_text, plan_text_hiding};
 pub use state_text::{object_text, state_text};
 pub use style::Style;

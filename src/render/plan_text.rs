@@ -11,8 +11,12 @@ use crate::plan::{Action, Change, Plan, PlanMode};
 use crate::value::{Redactor, Value};
 
 pub fn plan_text(plan: &Plan, style: Style) -> String {
-    let redactor = plan.redactor();
-    let mut text = PlanText { plan, redactor: &redactor, out: Writer::for_changes(style, &redactor) };
+    plan_text_hiding(plan, style, &plan.redactor())
+}
+
+/// For a caller that has added secrets of its own to the plan's redactor.
+pub fn plan_text_hiding(plan: &Plan, style: Style, redactor: &Redactor) -> String {
+    let mut text = PlanText { plan, redactor, out: Writer::for_changes(style, redactor) };
     text.doubts();
     if plan.has_changes() {
         text.drift();

@@ -13,7 +13,6 @@ use crate::plan::{Action, Plan, StateVersion};
 use crate::state::{InDoubt, Journal, Record, State, Store, Stored};
 use crate::value::Fields;
 
-/// Where a state goes that the store would not take.
 const RESCUE_FILE: &str = "errored.tfstate";
 
 impl Run {
@@ -86,10 +85,8 @@ impl Run {
     }
 
     pub(super) fn check_applicable(&self, plan: &Plan, stored: &Stored) -> Result<()> {
-        // A stock tool writes an empty state on merely opening a backend.
-        let still_empty = plan.base.lineage.is_empty() && stored.state.serial == 0 && stored.state.objects.is_empty();
         let refuse = |summary: &str, hint: &str| Err(Diagnostic::error(summary).hint(hint).into());
-        if plan.base != StateVersion::from(&stored.state) && !still_empty {
+        if plan.base != StateVersion::from(&stored.state) {
             return refuse("Saved plan is stale", "The state has changed since the plan was made. Plan again.");
         }
         if stored.in_doubt != plan.in_doubt {
@@ -108,9 +105,12 @@ impl Run {
 
     /// Keeps a state that could not be committed, in case the journal is short of it too.
     fn rescue(&self, state: &State, mut problems: Diagnostics) -> Diagnostics {
-        let path = self.dir.join(RESCUE_FILE);
-        let file = std::fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(&path);
         let problem = Diagnostic::error("The state could not be saved");
+        let Some(path) = self.rescue_dir.as_ref().map(|dir| dir.join(RESCUE_FILE)) else {
+            problems.push(problem.detail("The next run reads the journal."));
+            return problems;
+        };
+        let file = std::fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(&path);
         problems.push(match file.and_then(|mut file| file.write_all(&state.to_json())) {
             Ok(()) => problem
                 .detail(format!("The next run reads the journal. The whole state is also in {}.", path.display())),

@@ -30,6 +30,8 @@ pub struct Run {
     /// What `path.cwd` gives.
     pub cwd: PathBuf,
     pub data_dir: PathBuf,
+    /// Where a state goes that the store would not take. `None` if no folder outlasts the run.
+    pub rescue_dir: Option<PathBuf>,
     pub plugin_dirs: Vec<PathBuf>,
     pub workspace: String,
     pub parallelism: usize,
@@ -49,6 +51,7 @@ impl Run {
         Self {
             cwd: dir.clone(),
             data_dir: dir.join(".terraform"),
+            rescue_dir: Some(dir.clone()),
             dir,
             plugin_dirs: Vec::new(),
             workspace: "default".into(),

@@ -20,6 +20,9 @@ const MIN_EMBEDDED_LENGTH: usize = 4;
 /// The lines of a secret are hidden one by one too, from this length, as output often arrives a line at a time.
 const MIN_LINE_LENGTH: usize = 8;
 
+/// A shorter number, such as a port, equals another by chance.
+const MIN_NUMBER_LENGTH: usize = 6;
+
 #[derive(Clone, Default)]
 pub struct Redactor {
     secrets: Patterns,
@@ -28,7 +31,7 @@ pub struct Redactor {
 }
 
 impl Redactor {
-    /// Remembers every string under a mark.
+    /// Remembers every string and long number under a mark.
     pub fn add(&mut self, value: &Value) {
         self.add_under(value, false);
     }
@@ -37,6 +40,7 @@ impl Redactor {
         let hidden = hidden || !value.marks().is_empty();
         match value.as_shared_str() {
             Some(secret) if hidden => self.remember(secret),
+            None if hidden && let Some(digits) = long_number(value) => self.remember(&digits.into()),
             _ if hidden || !value.deep_marks().is_empty() => {
                 value.members().for_each(|member| self.add_under(member, hidden));
             }
@@ -60,11 +64,11 @@ impl Redactor {
         }
     }
 
-    /// Marks as sensitive each string that holds a secret, and each map with a key that does.
+    /// Marks as sensitive each string that holds a secret, each map with a key that does, and each number that is one.
     pub fn mark(&self, value: &Value) -> Value {
         match value.kind() {
             _ if !self.exposes(value) => value.clone(),
-            Kind::String(_) => value.clone().marked(Marks::SENSITIVE),
+            Kind::String(_) | Kind::Number(_) => value.clone().marked(Marks::SENSITIVE),
             _ if self.has_secret_key(value) => value.clone().marked(Marks::SENSITIVE),
             _ => value.refill(|member| self.mark(member)),
         }
@@ -74,6 +78,7 @@ impl Redactor {
         match value.as_str() {
             _ if self.secrets.all.is_empty() || value.marks().contains(Marks::SENSITIVE) => false,
             Some(text) => self.holds_secret(text),
+            None if let Some(digits) = long_number(value) => self.secrets.all.contains(digits.as_str()),
             None => self.has_secret_key(value) || value.members().any(|member| self.exposes(member)),
         }
     }
@@ -107,6 +112,10 @@ impl Redactor {
         }
         scrubbed + &text[done..]
     }
+}
+
+fn long_number(value: &Value) -> Option<String> {
+    value.as_number().map(ToString::to_string).filter(|digits| digits.len() >= MIN_NUMBER_LENGTH)
 }
 
 impl fmt::Debug for Redactor {

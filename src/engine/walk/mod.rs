@@ -215,6 +215,7 @@ impl Walk {
 pub fn locate(diagnostics: Diagnostics, subject: &dyn Display, body: Option<&Bound>) -> Diagnostics {
     diagnostics.map(|mut each| {
         each.subject.get_or_insert_with(|| subject.to_string());
+        each.external |= each.span.is_none();
         each.span = each.span.or_else(|| Some(body?.locate(&each.path).clone()));
         each
     })

@@ -25,7 +25,7 @@ impl Job {
         }
 
         let outcome = run.apply(&plan, &inputs, &self.store).await;
-        let state = outcome.value.as_ref().map(|state| state_report(state, &plan));
+        let state = outcome.value.as_ref().map(|state| state_report(self, state, &plan));
         let mut warnings = Diagnostics::new();
         let report = match outcome.into_result(&mut warnings) {
             Ok(_) => Report::new(Phase::Applied, format!("Applied: {}.", status.summary.unwrap_or_default())),

@@ -4,6 +4,7 @@ mod apply;
 mod module;
 mod planning;
 mod review;
+mod secrets;
 mod stop;
 mod tracker;
 
@@ -105,7 +106,7 @@ impl Job {
         Ok(Self {
             store: Arc::new(store.with_room(tracker.room(|room| &mut room.state))),
             saved_plan: blob(&names::saved_plan(&stem)).with_room(tracker.room(|room| &mut room.saved_plan)),
-            secrets: Arc::new(module::secrets(&inputs)),
+            secrets: Arc::new(secrets::all(&inputs)),
             ticket,
             inputs,
             client,

@@ -1,32 +1,19 @@
 //! The working folder, the variables and the backend check: from a Workspace's inputs to a module that can run.
 
-use std::fs::{self, DirBuilder};
-use std::io;
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Job;
-use crate::api::{RunInputs, VariableSource, is_inside};
+use crate::api::{VariableSource, is_inside};
 use crate::config::{Backend, Folder, Inputs};
 use crate::diagnostic::{Diagnostic, Result, SourceFile};
 use crate::engine::Event;
 use crate::eval::{Evaluator, NoScope};
 use crate::run::Run;
-use crate::value::{Marks, Redactor, Value, json};
-
-/// A Secret of credentials often holds settings too, such as `1` or `true`. Hiding those would garble every message.
-const MIN_SECRET_ENV_BYTES: usize = 6;
-
-pub fn secrets(inputs: &RunInputs) -> Redactor {
-    let variables = inputs.variables.iter().filter(|variable| variable.sensitive).map(|variable| variable.text.clone());
-    let env = inputs.secret_env.iter().filter_map(|name| std::env::var(name).ok());
-    let mut redactor = Redactor::default();
-    for text in variables.chain(env).filter(|text| text.len() >= MIN_SECRET_ENV_BYTES) {
-        redactor.add(&Value::string(text).marked(Marks::SENSITIVE));
-    }
-    redactor
-}
+use crate::value::{Marks, Redactor, json};
 
 impl Job {
     pub(super) fn source_dir(&self) -> PathBuf {
@@ -66,8 +53,11 @@ impl Job {
                 return Err(Diagnostic::error(format!("The file {name:?} lies outside the source")).into());
             }
             let path = self.source_dir().join(name);
-            let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, content));
-            written.map_err(|error| cannot("write the source's file", Path::new(name), error))?;
+            let create = |()| File::create_new(&path)?.write_all(content);
+            path.parent().map_or(Ok(()), fs::create_dir_all).and_then(create).map_err(|error| {
+                let problem = Diagnostic::error(format!("Cannot write the source's file {name:?}")).detail(error);
+                problem.hint("Each key must name a file, and none that another key names as a file or folder.")
+            })?;
         }
         Ok(())
     }
@@ -83,6 +73,8 @@ impl Job {
         let (secrets, span) = (self.secrets.clone(), tracing::Span::current());
         let mut run = Run::new(dir);
         run.data_dir = self.data_dir();
+        // A Pod's folder goes with it, and a process empties the source's.
+        run.rescue_dir = self.ticket.server.as_ref().map(|_| self.ticket.work_dir.clone());
         run.plugin_dirs = self.ticket.plugin_dirs.clone();
         run.workspace = self.inputs.terraform_workspace.clone();
         run.parallelism = self.inputs.parallelism;
@@ -101,7 +93,7 @@ impl Job {
             std::env::vars_os().filter_map(|(key, text)| key.into_string().ok().zip(text.into_string().ok()))
         {
             if let Some(name) = key.strip_prefix("TF_VAR_") {
-                inputs.offer(name, text, marks(self.inputs.secret_env.contains(&key)));
+                inputs.offer(name, text, marks(!self.inputs.plain_env.contains(&key)));
             }
         }
         inputs.auto_files(&Folder::new(root.into()))?;

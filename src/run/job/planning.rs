@@ -8,7 +8,7 @@ use super::{Attempt, Failed, Job, Report, failed};
 use crate::address::Mode;
 use crate::api::{self, Failure, Phase, PlanSpec};
 use crate::config::{Config, Inputs};
-use crate::diagnostic::{Diagnostics, Result};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::install::InitOptions;
 use crate::plan::{Options, Plan, PlanMode};
 use crate::run::{Run, pack_folder};
@@ -48,7 +48,7 @@ impl Job {
         } else {
             Report::new(Phase::NoChanges, "No changes.")
         };
-        let state = state_report(&state, &plan);
+        let state = state_report(self, &state, &plan);
         Ok(report.warn(&warnings).with(move |status| {
             review.write(status);
             status.digest = digest.clone();
@@ -84,13 +84,21 @@ impl Job {
 async fn blame(run: &Run, config: &Arc<Config>, inputs: &Inputs, problems: &Diagnostics) -> Failure {
     let mut resources = config.modules.iter().flat_map(|node| node.module.resources.keys());
     let reads_nothing = resources.all(|resource| resource.mode == Mode::Managed);
-    // A provider's error has a subject.
-    let in_expressions = problems.errors().all(|error| error.span.is_some() && error.subject.is_none());
+    let in_expressions = problems.errors().all(|error| error.span.is_some() && !error.external);
     let in_module = (reads_nothing && in_expressions)
+        || problems.errors().any(|error| rejects_a_variable(config, error))
         || config.is_empty()
         || inputs.resolve(config.root()).diagnostics.has_errors()
         || (!run.cancel.is_cancelled() && run.validate(config).await.errors().any(|error| error.span.is_some()));
     if in_module { Failure::Invalid } else { Failure::Error }
+}
+
+/// Whether a root variable has the wrong type, or fails its validation.
+fn rejects_a_variable(config: &Config, error: &Diagnostic) -> bool {
+    config.root().variables.values().any(|variable| {
+        let conditions = variable.validations.iter().map(|validation| &validation.condition.span);
+        conditions.chain([&variable.span]).any(|span| error.span.as_ref() == Some(span))
+    })
 }
 
 /// The installer's advice is for the command line.

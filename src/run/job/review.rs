@@ -7,12 +7,13 @@ use kube::api::{ObjectMeta, Patch, PatchParams};
 use kube::{Api, Resource};
 
 use super::Job;
+use super::secrets::with_credentials;
 use crate::address::Mode;
 use crate::api::{ChangeAction, ChangeEntry, PlanStatus, StateReport, Summary, names};
 use crate::cluster::deadline;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::plan::{Action, Change, Plan};
-use crate::render::{Style, plan_text, state_redactor};
+use crate::render::{Style, plan_text_hiding, state_redactor};
 use crate::state::State;
 use crate::value::{Redactor, json};
 
@@ -36,7 +37,7 @@ impl Review {
     /// Writes the whole to ConfigMaps if the status cannot hold it.
     pub async fn publish(job: &Job, plan: &Plan) -> Result<Self> {
         let mut changes: Vec<_> = plan.changes.iter().filter(|it| it.is_visible()).map(entry).collect();
-        let mut diff = plan_text(plan, Style { color: false });
+        let mut diff = plan_text_hiding(plan, Style { color: false }, &with_credentials(plan.redactor(), &job.inputs));
         let fitting = count_fitting(changes.iter().map(|change| serde_json::json!(change).to_string().len()));
         let mut config_maps = Vec::new();
         if fitting < changes.len() || diff.len() > MAX_DIFF_BYTES {
@@ -140,13 +141,13 @@ async fn write_parts(job: &Job, diff: &str, changes: &str) -> Result<Vec<String>
     Ok(written)
 }
 
-pub fn state_report(state: &State, plan: &Plan) -> StateReport {
+pub fn state_report(job: &Job, state: &State, plan: &Plan) -> StateReport {
     let managed = state.objects.keys().filter(|address| address.instance.resource.mode == Mode::Managed);
     StateReport {
         lineage: state.lineage.clone(),
         serial: number(state.serial),
         resource_count: number(managed.count()),
-        outputs: public_outputs(state, &state_redactor(state, plan)),
+        outputs: public_outputs(state, &with_credentials(state_redactor(state, plan), &job.inputs)),
     }
 }
 

@@ -8,6 +8,10 @@ use super::{Gate, operated};
 use crate::support::eventually;
 use crate::team::{NAME, Team, assert_has, auto, holds, manifest, message, module, succeeded, with};
 
+const READS: &str = "data \"local_file\" \"a\" { filename = \"main.tf\" }\n";
+const TOO_SMALL: &str = "validation {\ncondition = var.n > 1\nerror_message = \"too small\"\n}";
+const UNMET: &str = "lifecycle {\nprecondition {\ncondition = path.root == \"x\"\nerror_message = \"unmet\"\n}\n}";
+
 #[tokio::test]
 async fn a_module_error_stalls_with_its_place_and_leaves_the_state() {
     let (team, _controller) = operated("errors").await;
@@ -23,8 +27,15 @@ async fn a_module_error_stalls_with_its_place_and_leaves_the_state() {
         (broken("resource \"null_resource\" \"b\" {\n  trigger = {}\n}"), ["main.tf:3:3", "triggers"]),
         (broken("variable \"needed\" {}"), ["main.tf:2:", "needed"]),
         (broken("variable \"n\" { default = \"x\" }\noutput \"n\" { value = var.n + 1 }"), ["main.tf:3:", "number"]),
+        (broken(&format!("{READS}variable \"n\" {{\ndefault = 1\n{TOO_SMALL}\n}}")), ["main.tf:6:", "too small"]),
+        (broken(&format!("resource \"terraform_data\" \"b\" {{\n{UNMET}\n}}")), ["main.tf:5:", "unmet"]),
+        (
+            broken("variable \"l\" { default = [] }\nresource \"terraform_data\" \"b\" { input = var.l[3] }"),
+            ["main.tf:3:", "Invalid index"],
+        ),
         (broken(backend), ["main.tf:3:", "ignoreBackend"]),
-        (json!({"source": {"files": {"main.tf": good}, "path": "nope"}}), ["\"nope\"", "spec.source.path"]),
+        (json!({"source": {"files": {"main.tf": good, "./main.tf": ""}}}), ["\"main.tf\"", "another key"]),
+        (json!({"source": {"files": {"./main.tf": null}, "path": "nope"}}), ["\"nope\"", "spec.source.path"]),
         (json!({"source": {"path": null}, "varFiles": ["/etc/passwd"]}), ["/etc/passwd", "spec.varFiles"]),
         (
             json!({"source": {"files": {"main.tf": null, "main.txt": ""}}, "varFiles": null}),
@@ -43,6 +54,13 @@ async fn a_module_error_stalls_with_its_place_and_leaves_the_state() {
 
     team.edit(broken("resource \"absent_thing\" \"a\" {}")).await;
     assert_has(message(&team.until("PlanFailed").await), &["hashicorp/absent", "runner.pluginDir", "after 30s"]);
+
+    // A provider's error may pass by itself.
+    team.edit(broken(
+        "resource \"random_integer\" \"b\" {\nmin = 1\nmax = 2\n}\nimport {\nto = random_integer.b\nid = \"x\"\n}",
+    ))
+    .await;
+    assert_has(message(&team.until("PlanFailed").await), &["random_integer.b", "after 30s"]);
 
     team.edit(with(broken(backend), json!({"state": {"ignoreBackend": true}}))).await;
     assert!(!holds(&team.until("UpToDate").await, "Stalled"));

@@ -7,7 +7,7 @@ use loam::api::Phase;
 use serde_json::{Value, json};
 
 use super::operated;
-use crate::team::{assert_has, auto, holds, message, module, project, succeeded, with};
+use crate::team::{NAME, assert_has, auto, holds, manifest, message, module, project, succeeded, with};
 
 #[tokio::test]
 async fn an_edit_of_a_referenced_object_supersedes_and_no_secret_shows() {
@@ -160,4 +160,48 @@ async fn a_large_plan_and_state_get_more_secrets_and_the_whole_diff_is_in_config
     assert_eq!(team.until("UpToDate").await.resource_count, Some(2));
     assert!(team.secret_names().await.contains(&"loam-part-2-tfstate-default-app".into()));
     team.until_tidy().await;
+}
+
+#[tokio::test]
+async fn secrets_in_the_environment_stay_out_of_diffs_and_outputs_and_settings_do_not() {
+    let (team, controller) = operated("environment").await;
+    let data = json!({
+        "TF_VAR_word": "tiny", "TF_VAR_pin": "48151623", "CLOUD_TOKEN": "a-cloud-token\n", "CLOUD_REGION": "eu-central-1",
+    });
+    team.create::<Secret>(json!({"metadata": {"name": "cloud"}, "stringData": data})).await;
+    let main = r#"variable "word" {}
+    variable "pin" { type = number }
+    variable "joined" {}
+    data "local_file" "environment" { filename = "/proc/self/environ" }
+    locals {
+      token = regex("CLOUD_TOKEN=([a-z-]+)", data.local_file.environment.content)[0]
+      region = regex("CLOUD_REGION=([a-z0-9-]+)", data.local_file.environment.content)[0]
+    }
+    resource "terraform_data" "pin" { input = var.pin }
+    resource "terraform_data" "all" { input = [upper(var.word), "Bearer ${local.token}", local.region] }
+    output "word" { value = upper(var.word) }
+    output "joined" { value = var.joined }
+    output "pin" { value = terraform_data.pin.output }
+    output "token" { value = local.token }
+    output "region" { value = local.region }"#;
+    let env = json!([{"name": "TF_VAR_joined", "value": "$(TF_VAR_word)!"}]);
+    team.workspace(with(auto(main), json!({"runner": {"env": env, "envFrom": [{"secretRef": {"name": "cloud"}}]}})))
+        .await;
+    let ready = team.until("UpToDate").await;
+    assert_eq!(json!(ready.outputs), json!({"region": "eu-central-1"}));
+    let plan = team.phase(&ready.current_plan.unwrap(), Phase::Applied).await;
+    assert_has(&plan.diff.unwrap(), &["+ \"eu-central-1\","]);
+    let visible = succeeded(team.kubectl(&["get", "loam,events", "-o", "yaml"])) + &controller.log();
+    assert!(["TINY", "48151623", "a-cloud-token"].iter().all(|secret| !visible.contains(secret)), "{visible}");
+}
+
+#[tokio::test]
+async fn a_null_survives_client_side_apply() {
+    let (team, _controller) = operated("null").await;
+    let main = "variable \"a\" { default = 1 }\noutput \"unset\" { value = var.a == null }";
+    let spec = with(auto(main), json!({"variables": [{"name": "a", "value": null}]}));
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, manifest("Workspace", NAME, spec).to_string()).unwrap();
+    succeeded(team.kubectl(&["apply", "-f", file.path().to_str().unwrap()]));
+    assert_eq!(team.until("UpToDate").await.outputs["unset"], true);
 }
