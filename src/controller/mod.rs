@@ -23,7 +23,7 @@ use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::channel::mpsc;
 use futures::{FutureExt, StreamExt, stream};
@@ -46,6 +46,8 @@ use crate::api::names;
 use crate::diagnostic::{Diagnostic, Result};
 
 const RECONCILES_AT_ONCE: u16 = 16;
+/// For CRDs and roles that were applied a moment ago.
+const SETTLING: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct Settings {
@@ -125,7 +127,17 @@ fn context(
 
 async fn check_access(context: &Context) -> Result<()> {
     let one = ListParams::default().limit(1).labels(context.settings.selector.as_deref().unwrap_or_default());
-    let Err(error) = call("list Workspaces", context.everywhere::<Named>().list(&one)).await else { return Ok(()) };
+    let (workspaces, started) = (context.everywhere::<Named>(), Instant::now());
+    let error = loop {
+        match call("list Workspaces", workspaces.list(&one)).await {
+            Ok(_) => return Ok(()),
+            Err(error) if error.code() == Some(400) || started.elapsed() > SETTLING => break error,
+            Err(error) => {
+                tracing::info!(code = error.code(), "waiting to list Workspaces");
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+        }
+    };
     let hint = match error.code() {
         Some(404) => "Install the CRDs: kubectl apply --server-side -f crds/",
         Some(400) => "Check --selector.",

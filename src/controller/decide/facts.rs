@@ -1,5 +1,6 @@
 //! What a decision is made from, and what it holds.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
@@ -60,6 +61,9 @@ pub struct RunRecord {
     pub input_parts: usize,
     /// What has been granted.
     pub room: RoomRequest,
+    /// The folder of a process's ticket. The next controller may have another home.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tickets: Option<PathBuf>,
 }
 
 impl RunRecord {

@@ -102,6 +102,7 @@ impl Case {
             terraform_workspace: "default".into(),
             secret_suffix: "net".into(),
             input_parts: 0,
+            tickets: None,
             room: RoomRequest::default(),
         };
         self.0.runs.push(Run { name: names::run(&plan, stage), record, progress });

@@ -76,9 +76,7 @@ pub async fn observe(scope: Scope<'_>) -> Result<Vec<Run>> {
     let progress = match &scope.context.backend {
         _ if names.is_empty() => Vec::new(),
         Backend::Jobs(_) => job::progress(scope, &names).await?,
-        Backend::Processes(processes) => {
-            names.iter().map(|name| processes.progress(scope.key, name)).collect::<Result<_>>()?
-        }
+        Backend::Processes(_) => records.iter().map(|(_, record)| process::progress(record)).collect::<Result<_>>()?,
     };
     Ok(records.into_iter().zip(progress).map(|((name, record), progress)| Run { name, record, progress }).collect())
 }
@@ -101,6 +99,10 @@ pub async fn prepare<'a>(
         secret_suffix: resolved.inputs.secret_suffix.clone(),
         input_parts: access::parts_for(inputs.len()),
         room: plan.status.as_ref().and_then(|status| status.room).unwrap_or_default(),
+        tickets: match &scope.context.backend {
+            Backend::Jobs(_) => None,
+            Backend::Processes(processes) => Some(processes.tickets(scope.key)),
+        },
     };
     let token = access::grant(scope, &record, plan, &inputs, runner.lifetime()).await?;
     let (cluster, is_process) = (&settings.cluster, matches!(scope.context.backend, Backend::Processes(_)));
@@ -125,7 +127,7 @@ pub async fn prepare<'a>(
 pub async fn release(scope: Scope<'_>, run: &Run, plan: Option<&Plan>) -> Result<()> {
     match &scope.context.backend {
         Backend::Jobs(_) => job::hand_over(scope, &run.name, plan).await?,
-        Backend::Processes(processes) => processes.forget(scope.key, &run.name)?,
+        Backend::Processes(_) => process::forget(&run.record)?,
     }
     if plan.is_none_or(|plan| plan.phase().is_final()) {
         discard_saved_plan(scope, &run.record.stem).await?;

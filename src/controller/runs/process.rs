@@ -15,7 +15,7 @@ use rustix::process::geteuid;
 use super::Launch;
 use crate::api::{Runner, names};
 use crate::controller::context::{Key, Scope};
-use crate::controller::decide::Progress;
+use crate::controller::decide::{Progress, RunRecord};
 use crate::controller::error::{Error, Result};
 use crate::controller::inputs::{Checked, env_key, invalid};
 use crate::diagnostic::{Diagnostic, Diagnostics};
@@ -47,7 +47,7 @@ impl Processes {
         self.folder.join(&key.namespace).join("work").join(&key.name)
     }
 
-    fn tickets(&self, key: &Key) -> PathBuf {
+    pub fn tickets(&self, key: &Key) -> PathBuf {
         self.folder.join(&key.namespace).join("tickets")
     }
 
@@ -72,23 +72,27 @@ impl Processes {
         });
         Ok(())
     }
+}
 
-    pub fn progress(&self, key: &Key, run: &str) -> Result<Progress> {
-        let path = self.tickets(key).join(run);
-        match File::open(&path).map_err(TryLockError::Error).and_then(|ticket| ticket.try_lock_shared()) {
-            Ok(()) => Ok(Progress::Ended { cause: "its process is gone, and the controller's log may say why".into() }),
-            Err(TryLockError::WouldBlock) => Ok(Progress::Alive { delay: None }),
-            Err(TryLockError::Error(error)) if error.kind() == io::ErrorKind::NotFound => Ok(Progress::Unstarted),
-            Err(TryLockError::Error(error)) => Err(failed("read", &path)(error)),
-        }
+fn ticket_of(record: &RunRecord) -> Option<PathBuf> {
+    Some(record.tickets.as_ref()?.join(names::run(&record.stem, record.stage)))
+}
+
+pub fn progress(record: &RunRecord) -> Result<Progress> {
+    let Some(path) = ticket_of(record) else { return Ok(Progress::Unstarted) };
+    match File::open(&path).map_err(TryLockError::Error).and_then(|ticket| ticket.try_lock_shared()) {
+        Ok(()) => Ok(Progress::Ended { cause: "its process is gone, and the controller's log may say why".into() }),
+        Err(TryLockError::WouldBlock) => Ok(Progress::Alive { delay: None }),
+        Err(TryLockError::Error(error)) if error.kind() == io::ErrorKind::NotFound => Ok(Progress::Unstarted),
+        Err(TryLockError::Error(error)) => Err(failed("read", &path)(error)),
     }
+}
 
-    pub fn forget(&self, key: &Key, run: &str) -> Result<()> {
-        let path = self.tickets(key).join(run);
-        match fs::remove_file(&path) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(failed("delete", &path)(error)),
-            _ => Ok(()),
-        }
+pub fn forget(record: &RunRecord) -> Result<()> {
+    let Some(path) = ticket_of(record) else { return Ok(()) };
+    match fs::remove_file(&path) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(failed("delete", &path)(error)),
+        _ => Ok(()),
     }
 }
 

@@ -57,6 +57,10 @@ impl Controller {
 
     fn start_with(team: &Team, arguments: &[&str], env: &[(&str, &str)]) -> Self {
         install(team, &["rbac.yaml"]);
+        Self::spawn(team, arguments, env)
+    }
+
+    fn spawn(team: &Team, arguments: &[&str], env: &[(&str, &str)]) -> Self {
         let token = succeeded(team.kubectl(&["create", "token", &format!("{}-loam", team.name)]));
         let mut config = json!(Kubeconfig::read_from(kubeconfig()).unwrap());
         config["users"][0]["user"] = json!({"token": token.trim()});

@@ -8,8 +8,8 @@ use loam::api::Workspace;
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::{Controller, Gate, operated, team};
-use crate::support::kubeconfig;
+use super::{Controller, Gate, install, operated, team};
+use crate::support::{eventually, kubeconfig};
 use crate::team::{assert_has, auto, manifest, succeeded};
 
 const ONE: &str = r#"resource "terraform_data" "a" {}"#;
@@ -26,7 +26,8 @@ async fn get(controller: &Controller, path: &str) -> String {
 async fn a_standby_acts_only_once_the_leader_is_gone_and_the_apply_goes_on() {
     let ((team, mut leader), gate) = (operated("replicas").await, Gate::new());
     leader.logged("leading").await;
-    let standby = Controller::start(&team, &[]);
+    let elsewhere = tempfile::tempdir().unwrap();
+    let standby = Controller::start_with(&team, &[], &[("XDG_CACHE_HOME", elsewhere.path().to_str().unwrap())]);
     team.workspace(auto(&gate.module())).await;
     gate.reached().await;
     assert_has(&get(&leader, "/metrics").await, &["loam_leader 1", r#"loam_runs_started_total{stage="apply"} 1"#]);
@@ -36,7 +37,9 @@ async fn a_standby_acts_only_once_the_leader_is_gone_and_the_apply_goes_on() {
 
     leader.signal(Signal::TERM);
     assert!(leader.process.wait().unwrap().success());
-    standby.logged("leading").await;
+    let looked =
+        async || get(&standby, "/metrics").await.contains(r#"loam_reconciles_total{result="ok"}"#).then_some(());
+    eventually("the standby to look at the run", looked).await;
     gate.open();
     assert_eq!(team.until("UpToDate").await.resource_count, Some(3));
     assert_eq!((team.plans().await.len(), gate.passes()), (1, 1));
@@ -112,4 +115,15 @@ async fn a_queued_workspace_that_becomes_unreadable_gives_up_its_turn() {
     succeeded(team.kubectl(&["patch", "workspace", "deep", "--type=merge", "-p", &patch]));
     gate.open();
     team.until_of("last", "UpToDate").await;
+}
+
+#[tokio::test]
+async fn a_controller_waits_a_moment_for_its_rights() {
+    let team = team("early").await;
+    install(&team, &["rbac.yaml"]);
+    succeeded(team.kubectl(&["delete", "rolebinding", "--all"]));
+    let controller = Controller::spawn(&team, &[], &[]);
+    controller.logged("waiting to list Workspaces").await;
+    install(&team, &["rbac.yaml"]);
+    controller.logged("leading").await;
 }
