@@ -43,7 +43,9 @@ pub async fn plan(mut session: Session<'_>, args: &args::Plan) -> Result<Exit> {
         }
     }
     // As in OpenTofu, a check's data source that the apply would read again counts here.
-    let pending = plan.has_changes() || plan.changes.iter().any(|change| change.action == Action::Read);
+    let pending = plan.has_changes()
+        || plan.changes.iter().any(|change| change.action == Action::Read)
+        || (plan.options.mode == PlanMode::RefreshOnly && plan.reorders);
     Ok(if args.detailed_exitcode && pending { Exit::Changes } else { Exit::Success })
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use petgraph::Direction::{Incoming, Outgoing};
 
 use super::program::{Kind, Node, Program};
-use crate::address::{ConfigResource, InstanceAddress, Mode, ModuleInstance, ModulePath, ObjectAddress, Target};
+use crate::address::{ConfigResource, InstanceAddress, ModuleInstance, ModulePath, ObjectAddress, Target};
 use crate::config::ModuleId;
 use crate::plan::Options;
 use crate::state::State;
@@ -74,17 +74,16 @@ pub fn is_asked_for(options: &Options, address: &InstanceAddress) -> bool {
 }
 
 /// What a destroy takes: the targets and what depends on them, or all but the exclusions and what they depend on.
-pub fn doomed(program: &Program, options: &Options, state: &State) -> BTreeSet<InstanceAddress> {
+///
+/// It goes by the dependencies in state: one that has only been written down since does not exist yet.
+pub fn doomed(options: &Options, state: &State) -> BTreeSet<InstanceAddress> {
     let all = state.objects.keys().map(|address| &address.instance);
     if !options.is_partial() {
         return all.cloned().collect();
     }
     let links = state.objects.iter().map(|(address, object)| {
         let own = address.instance.config();
-        // State records no dependencies for a data source, and reading one again does no harm.
-        let node = program.find_block(&own).filter(|_| own.resource.mode == Mode::Managed);
-        let configured = node.map(|node| program.dependencies(node)).unwrap_or_default();
-        let needs = object.dependencies.iter().chain(configured.iter()).filter(|needed| **needed != own);
+        let needs = object.dependencies.iter().filter(|needed| **needed != own);
         (&address.instance, needs.cloned().collect(), vec![own])
     });
     if options.targets.is_empty() {

@@ -45,6 +45,9 @@ pub struct Plan {
     /// The stored state after moves, imports and the refresh, with the data sources that were read.
     #[serde(with = "saved::state_json")]
     pub prior_state: State,
+    /// Whether the refresh changed what state records of the order between objects.
+    #[serde(default)]
+    pub reorders: bool,
     /// Changes that were in flight when an earlier run died.
     pub in_doubt: Vec<InDoubt>,
     pub schemas: Schemas,

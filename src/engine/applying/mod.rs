@@ -73,7 +73,7 @@ impl Engine {
         };
         let mut result = records.replay(Stored { state, ..Stored::default() }, report.objects);
         if let (Ok(result), PlanMode::Destroy) = (&mut result, mode) {
-            drop_data_sources(&mut result.state, &selection::doomed(&self.program, &plan.options, &plan.prior_state));
+            drop_data_sources(&mut result.state, &selection::doomed(&plan.options, &plan.prior_state));
         }
         Outcome::new(result, report.diagnostics)
     }
@@ -128,7 +128,7 @@ impl Applier {
             if let Some(changes) = removals {
                 return self.remove_all(changes, skipped).await;
             }
-            let declaration = self.walk.program.graph.node_weight(node).filter(|_| self.workload.selection.walks(node));
+            let declaration = self.walk.program.graph.node_weight(node).filter(|_| self.workload.visits(node));
             match declaration.map(|declaration| &declaration.kind) {
                 None => Report::default(),
                 Some(Kind::Provider(_)) if !self.workload.is_live(node) => Report::default(),

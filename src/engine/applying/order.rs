@@ -12,7 +12,7 @@ use crate::address::{ConfigResource, Mode};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::program::{Node, Program};
 use crate::engine::walk::Scheduled;
-use crate::plan::{Action, Plan};
+use crate::plan::{Action, Plan, PlanMode};
 
 pub(super) enum Step {
     Declaration,
@@ -39,6 +39,8 @@ struct Removal<'a> {
 /// Which wish gives way last when they cannot all be met, as after a dependency was turned round.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Strength {
+    /// A `depends_on` in a destroy, where it is the one way to put a wrong order right.
+    DeleteAsTold,
     /// The order in which the objects were really made.
     DeleteAsStored,
     DeleteAsConfigured,
@@ -89,8 +91,10 @@ pub(super) fn steps(program: &Program, plan: &Plan) -> Result<DiGraph<Step, ()>>
         removers.entry(block).or_default().push(remover);
     }
     if !removers.is_empty() {
-        let wishes =
-            [wishes_of_removers(program, &removers, &writers), wishes_of_writers(program, &removers, &writers)];
+        let wishes = [
+            wishes_of_removers(program, plan.options.mode, &removers, &writers),
+            wishes_of_writers(program, &removers, &writers),
+        ];
         grant(&mut graph, wishes.concat());
     }
     check_last(program, &mut graph, writers.values().map(|writer| writer.step));
@@ -103,13 +107,20 @@ pub(super) fn steps(program: &Program, plan: &Plan) -> Result<DiGraph<Step, ()>>
 }
 
 /// How each removal stands to the changes of what its objects depend on.
-fn wishes_of_removers(program: &Program, removers: &Removers, writers: &Writers) -> Vec<Wish> {
+fn wishes_of_removers(program: &Program, mode: PlanMode, removers: &Removers, writers: &Writers) -> Vec<Wish> {
     let mut wishes = Vec::new();
     for (block, remover) in removers.iter().flat_map(|(block, all)| all.iter().map(move |each| (block, each))) {
-        let configured = program.find_block(block).map(|node| program.dependencies(node)).unwrap_or_default();
+        let node = program.find_block(block);
+        let configured = node.map(|node| program.dependencies(node)).unwrap_or_default();
+        let told = node.filter(|_| mode == PlanMode::Destroy).map_or(&[][..], |node| &program.graph[node].waits_for);
         for &needed in remover.dependencies.iter().filter(|needed| **needed != block) {
-            let strength =
-                configured.binary_search(needed).map_or(Strength::DeleteAsStored, |_| Strength::DeleteAsConfigured);
+            let strength = if told.iter().filter_map(|&node| program.resource(node)).any(|r| r.address == *needed) {
+                Strength::DeleteAsTold
+            } else if configured.binary_search(needed).is_ok() {
+                Strength::DeleteAsConfigured
+            } else {
+                Strength::DeleteAsStored
+            };
             wishes.extend(removers.get(needed).into_iter().flatten().map(|later| (strength, remover.step, later.step)));
             wishes.extend(writers.get(needed).map(|writer| remover.wish_around(writer)));
         }

@@ -8,7 +8,8 @@ use rustc_hash::FxHashMap;
 
 use super::order::Step;
 use crate::address::{Key, Mode};
-use crate::engine::program::{Node, Program};
+use crate::config::ModuleId;
+use crate::engine::program::{Kind, Node, Program};
 use crate::engine::selection::Selection;
 use crate::plan::{Action, Plan, PlanMode};
 
@@ -17,6 +18,7 @@ pub(super) struct Workload {
     /// For each resource node, the positions of the changes that it carries out.
     work: FxHashMap<Node, Vec<usize>>,
     live: Vec<bool>,
+    read: Vec<bool>,
     /// The nodes with work that is `create_before_destroy`, and then those with all that lies above them.
     creating_first: BTreeSet<Node>,
     above_creating_first: Vec<bool>,
@@ -41,7 +43,7 @@ impl Workload {
         let creating_first: BTreeSet<Node> = work.iter().filter(creates_first).map(|(node, _)| *node).collect();
         let live = program.reach(needed, Incoming, is_evaluated);
         let above_creating_first = program.reach(creating_first.iter().copied(), Incoming, is_evaluated);
-        Self { selection, work, live, creating_first, above_creating_first }
+        Self { selection, work, live, read: read_by_anything(program), creating_first, above_creating_first }
     }
 
     /// Positions in the plan's changes.
@@ -52,6 +54,11 @@ impl Workload {
     /// Whether some change needs this provider or ephemeral resource. The others are never started.
     pub fn is_live(&self, node: Node) -> bool {
         self.live[node.index()]
+    }
+
+    /// A value that nothing reads is left out, so that it cannot fail an apply.
+    pub fn visits(&self, node: Node) -> bool {
+        self.selection.walks(node) && self.read[node.index()]
     }
 
     /// As in OpenTofu, only this apply's own changes spread `create_before_destroy`. The next refresh adds the rest.
@@ -72,6 +79,22 @@ fn work_by_node(program: &Program, plan: &Plan) -> FxHashMap<Node, Vec<usize>> {
         }
     }
     work
+}
+
+/// False for the locals, and the outputs of child modules, that lead to nothing but each other.
+fn read_by_anything(program: &Program) -> Vec<bool> {
+    let graph = &program.graph;
+    let is_close = |node: Node| matches!(graph[node].kind, Kind::Close);
+    let is_used_whole: Vec<bool> =
+        program.modules.iter().map(|module| !graph.neighbors(module.close).all(is_close)).collect();
+    let is_an_end = |&node: &Node| match (&graph[node].kind, graph[node].module) {
+        (Kind::Local(_) | Kind::Close, _) => false,
+        (Kind::Output(output), module) => {
+            module == ModuleId::ROOT || is_used_whole[module.0] || !output.preconditions.is_empty()
+        }
+        _ => true,
+    };
+    program.reach(graph.node_indices().filter(is_an_end), Incoming, |node| !is_close(node))
 }
 
 fn providers_of_removals(program: &Program, steps: &DiGraph<Step, ()>) -> impl Iterator<Item = Node> {

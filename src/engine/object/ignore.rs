@@ -30,13 +30,14 @@ fn restore(prior: &Value, config: &Value, steps: &[PathStep]) -> Value {
         [PathStep::Key(key)] if is_map => restore_key(prior, config, key),
         // As in OpenTofu, a key of what is not a map stands for the whole of it.
         [] | [PathStep::Key(_)] => prior.clone(),
+        // On the way down, a key leads only into a map and a name only into an object.
         [PathStep::Attribute(_), ..] if is_map => config.clone(),
+        [PathStep::Key(_), ..] if !is_map => config.clone(),
         [step, rest @ ..] => match prior.child(step) {
             Some(_) if matches!(config.type_ref(), Type::Set(_)) => config.clone(),
-            Some(before) => config.map_children(|at, child| {
-                let here = at == *step || (at.name().is_some() && at.name() == step.name());
-                if here { restore(before, child, rest) } else { child.clone() }
-            }),
+            Some(before) => {
+                config.map_children(|at, child| if at == *step { restore(before, child, rest) } else { child.clone() })
+            }
             None => config.clone(),
         },
     }

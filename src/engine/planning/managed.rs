@@ -70,9 +70,11 @@ impl Planner {
     fn restamp(&self, site: &Site, stored: Object, up_to_date: bool) -> Object {
         let earlier = stored.dependencies.clone();
         let mut object = self.walk.program.stamp(site.node, self.coverage.creates_first(site.node), stored);
-        if !up_to_date && earlier != object.dependencies {
-            let both: BTreeSet<_> = earlier.iter().chain(object.dependencies.iter()).cloned().collect();
-            object.dependencies = both.into_iter().collect();
+        let earlier = if up_to_date || earlier == object.dependencies { &[] } else { &earlier[..] };
+        let mut more = earlier.iter().chain(self.coverage.orphans_before(site.node)).peekable();
+        if more.peek().is_some() {
+            let all: BTreeSet<_> = more.chain(object.dependencies.iter()).cloned().collect();
+            object.dependencies = all.into_iter().collect();
         }
         object
     }

@@ -137,6 +137,7 @@ impl Engine {
             relevant_attributes: planner.relevant_attributes(&changes, &outputs),
             checks,
             schemas: self.schemas([&stored.state, &prior_state]),
+            reorders: reorders(&planner.state, &prior_state),
             in_doubt: stored.in_doubt.clone(),
             drift: report.drift,
             providers: BTreeMap::new(),
@@ -170,6 +171,15 @@ impl Engine {
             })
             .collect()
     }
+}
+
+fn reorders(before: &State, after: &State) -> bool {
+    before.objects.iter().filter(|(address, _)| address.instance.resource.mode == Mode::Managed).any(
+        |(address, old)| {
+            let new = after.objects.get(address).unwrap_or(old);
+            (&old.dependencies, old.create_before_destroy) != (&new.dependencies, new.create_before_destroy)
+        },
+    )
 }
 
 fn check_options(options: &Options, warnings: &mut Diagnostics) -> Result<()> {

@@ -241,3 +241,41 @@ async fn an_object_that_a_partial_plan_leaves_out_is_stored_as_it_was() {
     bench.converge(&main("size = 2")).await;
     assert_eq!((bench.mutations(), bench.object("b")), (vec!["update a".to_owned()], before.as_ref()));
 }
+
+#[tokio::test]
+async fn a_cancelled_apply_tells_a_slow_provider_to_stop_and_records_its_reply() {
+    let mut bench = Bench { patience: std::time::Duration::from_millis(20), ..Bench::default() };
+    let cancel = bench.cancel.clone();
+    bench.cloud.world().endless = vec!["a".into()];
+    bench.cloud.world().on_apply = Some(Box::new(move |_, _| cancel.cancel()));
+    assert!(bench.attempt(&(thing("a", "") + &thing("b", ""))).await.contains("interrupted"));
+    assert_eq!(bench.calls(&["stop"]), ["stop"]);
+    assert!(bench.object("a").is_some() && bench.object("b").is_some() && bench.stored.in_doubt.is_empty());
+}
+
+#[tokio::test]
+async fn a_failed_delete_stores_what_is_left_and_keeps_its_dependencies() {
+    let mut bench = Bench::after(&(thing("a", "") + &thing("b", &child_of("a")))).await;
+    let left = with(&bench.cloud.world().objects["id2"], "size", Value::string("half"));
+    bench.cloud.world().on_apply = Some(Box::new(move |_, reply| {
+        reply.value.as_mut().unwrap().object.value = left.clone();
+        fail(reply, "half gone");
+    }));
+    assert!(bench.attempt("locals {}").await.contains("half gone"));
+    let object = bench.object("b").unwrap();
+    assert_eq!((attribute(object, "size"), object.dependencies.len()), (Value::string("half"), 1));
+    assert_eq!(bench.mutations(), ["delete b"]);
+}
+
+#[tokio::test]
+async fn an_object_keeps_its_old_dependencies_until_its_change_is_made() {
+    let others = thing("a", "") + &thing("b", "");
+    let mut bench = Bench::after(&(others.clone() + &thing("c", &child_of("a")))).await;
+    let main = others + &thing("c", &child_of("b"));
+    for (refused, expected) in [(vec!["c".into()], &["a", "b"][..]), (vec![], &["b"])] {
+        bench.cloud.world().refused = refused;
+        bench.attempt(&main).await;
+        let dependencies = bench.object("c").unwrap().dependencies.iter().map(|block| &*block.resource.name);
+        assert_eq!(dependencies.collect::<Vec<_>>(), expected);
+    }
+}

@@ -13,6 +13,7 @@ use loam::provider::{
     Nesting, Opened, Planned, Provider, RawState, Remote, Schema, Schemas,
 };
 use loam::value::{Type, Value, json};
+use tokio_util::sync::CancellationToken;
 
 pub const SCHEMA_VERSION: u64 = 2;
 
@@ -38,6 +39,10 @@ pub struct World {
     pub deleted: Vec<Value>,
     /// Objects of these names cannot be created, updated or deleted.
     pub refused: Vec<String>,
+    /// Changes to objects of these names end only when the provider is told to stop.
+    pub endless: Vec<String>,
+    pub stopped: CancellationToken,
+    pub cannot_plan_deletes: bool,
     pub on_read: Bend<Remote>,
     pub on_plan: Bend<Planned>,
     pub on_apply: Bend<Applied>,
@@ -120,7 +125,8 @@ impl Factory for Cloud {
     async fn schemas(&self) -> Result<Arc<Schemas>> {
         let config = block([("token", AttributeSchema::optional(Type::String))], BTreeMap::new());
         let meta = block([("agent", AttributeSchema::optional(Type::String))], BTreeMap::new());
-        let mut schemas = Schemas::new(config, Some(meta), Capabilities { plan_destroy: true, ..Default::default() });
+        let plan_destroy = !self.world().cannot_plan_deletes;
+        let mut schemas = Schemas::new(config, Some(meta), Capabilities { plan_destroy, ..Default::default() });
         let identity = Some(IdentitySchema { version: 1, ty: Type::String });
         schemas.add_resource(Mode::Managed, "cloud_thing", || {
             Ok(Schema { version: SCHEMA_VERSION, block: thing(), identity })
@@ -153,7 +159,10 @@ impl Provider for Cloud {
     }
 
     async fn upgrade(&self, _: &str, version: u64, raw: RawState<'_>) -> Outcome<Value> {
-        let RawState::Json(bytes) = raw else { return Outcome::failed(Diagnostic::error("flat")) };
+        let bytes = match raw {
+            RawState::Json(bytes) => bytes,
+            RawState::Flat(flat) => return Outcome::ok(with(&thing().empty_value(), "id", Value::string(&flat["id"]))),
+        };
         drop(self.log(format!("upgrade {version}")));
         if String::from_utf8_lossy(bytes).contains("dropped") {
             return Outcome::failed(Diagnostic::error("unsupported attribute"));
@@ -203,7 +212,14 @@ impl Provider for Cloud {
         let (prior, value) = (prior.unmarked_deep(), planned.value.unmarked_deep());
         let verb = [(prior.is_null(), "create"), (value.is_null(), "delete")].into_iter().find(|(is, _)| *is);
         let name = text(if value.is_null() { &prior } else { &value }, "name");
-        let mut world = self.log(format!("{} {name}", verb.map_or("update", |(_, verb)| verb)));
+        let stopped = {
+            let world = self.log(format!("{} {name}", verb.map_or("update", |(_, verb)| verb)));
+            world.endless.iter().any(|endless| endless == name).then(|| world.stopped.clone())
+        };
+        if let Some(stopped) = stopped {
+            stopped.cancelled().await;
+        }
+        let mut world = self.world();
         world.carried.push(("apply", planned.private.clone(), planned.identity.clone()));
         world.password = config.get("password").and_then(Value::as_str).map(str::to_owned);
         if world.refused.iter().any(|refused| refused == name) {
@@ -242,6 +258,10 @@ impl Provider for Cloud {
         world.issued += 1;
         let value = with(config, "value", Value::string(format!("CANARY-{}", world.issued)));
         Outcome::ok(Opened { value, private: "opened".into(), renew_at: Some(Timestamp::UNIX_EPOCH) })
+    }
+
+    async fn stop(&self) {
+        self.log("stop").stopped.cancel();
     }
 
     async fn renew(&self, _: &str, _: &Bytes) -> Outcome<(Bytes, Option<Timestamp>)> {

@@ -28,6 +28,7 @@ struct Bench {
     journal: Arc<MemoryJournal>,
     options: Options,
     cancel: CancellationToken,
+    patience: std::time::Duration,
 }
 
 impl Bench {
@@ -51,7 +52,7 @@ impl Bench {
             workspace: "default".into(),
             parallelism: 10,
             cancel: self.cancel.clone(),
-            patience: std::time::Duration::from_secs(30),
+            patience: self.patience,
             observer: Arc::new(drop),
             outputs_inherit_sensitivity: true,
             provider_answers: Default::default(),

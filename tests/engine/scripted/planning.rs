@@ -257,3 +257,51 @@ async fn an_unknown_in_a_read_never_reaches_state() {
     }));
     assert_eq!(actions(&bench.plan(&main).await.unwrap()), [NoOp]);
 }
+
+#[tokio::test]
+async fn unknown_blocks_in_a_read_are_no_change() {
+    let bench = Bench::after(&thing("a", "")).await;
+    bench.cloud.world().on_read = Some(Box::new(|_, reply| {
+        let value = &mut reply.value.as_mut().unwrap().value;
+        *value = with(value, "rule", Value::unknown(value.get("rule").unwrap().ty()));
+    }));
+    assert!(!bench.plan(&thing("a", "")).await.unwrap().has_changes());
+}
+
+#[tokio::test]
+async fn an_orphan_is_read_first_and_its_deletion_planned_only_by_a_provider_that_offers_it() {
+    let bench = Bench::after(&thing("a", "")).await;
+    for (cannot, expected) in [(false, &["read a", "plan a"][..]), (true, &["read a"])] {
+        bench.cloud.world().cannot_plan_deletes = cannot;
+        bench.cloud.world().calls.clear();
+        assert_eq!(actions(&bench.plan("locals {}").await.unwrap()), [Delete]);
+        assert_eq!(bench.calls(&["read", "plan"]), expected);
+    }
+    bench.cloud.world().objects.clear();
+    assert_eq!(actions(&bench.plan("locals {}").await.unwrap()), []);
+}
+
+#[tokio::test]
+async fn a_replacement_takes_the_configured_value_of_an_ignored_attribute() {
+    let main = |n| thing("a", &format!("size = {n}; zone = {n}; lifecycle {{ ignore_changes = [size] }}"));
+    let plan = Bench::after(&main(1)).await.plan(&main(2)).await.unwrap();
+    assert_eq!((actions(&plan), text(&plan.changes[0].after, "size")), (vec![DeleteThenCreate], "2"));
+}
+
+#[tokio::test]
+async fn ignoring_everything_proposes_the_prior_object() {
+    let bench = Bench::after(&thing("a", "size = 1; rule { port = 1 }")).await;
+    let main = thing("a", "size = 2; zone = 2; lifecycle { ignore_changes = all }");
+    assert_eq!(actions(&bench.plan(&main).await.unwrap()), [NoOp]);
+    let world = bench.cloud.world();
+    assert_eq!(world.proposed.as_ref(), world.objects.values().next());
+}
+
+#[tokio::test]
+async fn flat_attributes_go_to_the_provider_as_they_are() {
+    let mut bench = Bench::after(&thing("a", "")).await;
+    bench.edit("a", |object| object.attributes = Attributes::Flat([("id".into(), "id1".into())].into()));
+    bench.converge(&thing("a", "")).await;
+    assert!(bench.mutations().is_empty());
+    assert_eq!(attribute(bench.object("a").unwrap(), "name"), Value::string("a"));
+}
