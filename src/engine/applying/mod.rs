@@ -168,7 +168,10 @@ impl Applier {
 
     fn stamp(&self, site: &Site, object: Object) -> Object {
         let program = &self.walk.program;
-        program.stamp(site.node, self.workload.creates_first(program, site.node, &site.address.key), object)
+        let creates_first = site.resource.block.lifecycle.create_before_destroy
+            || self.deposed.contains_key(&site.address)
+            || self.workload.inherits_create_first(program, site.node, &site.address.key);
+        program.stamp(site.node, creates_first, object)
     }
 
     async fn read(&self, site: &Site, report: &mut Report) -> Result<Value> {

@@ -1,7 +1,5 @@
 //! What an apply has to do at each declaration, and which declarations that needs.
 
-use std::collections::BTreeSet;
-
 use petgraph::Direction::Incoming;
 use petgraph::graph::DiGraph;
 use rustc_hash::FxHashMap;
@@ -19,9 +17,8 @@ pub(super) struct Workload {
     work: FxHashMap<Node, Vec<usize>>,
     live: Vec<bool>,
     read: Vec<bool>,
-    /// The nodes with work that is `create_before_destroy`, and then those with all that lies above them.
-    creating_first: BTreeSet<Node>,
-    above_creating_first: Vec<bool>,
+    /// Which nodes pass `create_before_destroy` on to what they depend on.
+    spreading: Vec<bool>,
 }
 
 impl Workload {
@@ -36,14 +33,8 @@ impl Workload {
         // A resource that does not change has its value already, and needs nothing above it.
         let is_evaluated =
             |node| program.resource(node).is_none_or(|r| r.mode() == Mode::Ephemeral || work.contains_key(&node));
-        let creates_first = |(node, changes): &(&Node, &Vec<usize>)| {
-            program.resource(**node).is_some_and(|resource| resource.block.lifecycle.create_before_destroy)
-                || changes.iter().any(|&position| plan.changes[position].action == Action::CreateThenDelete)
-        };
-        let creating_first: BTreeSet<Node> = work.iter().filter(creates_first).map(|(node, _)| *node).collect();
         let live = program.reach(needed, Incoming, is_evaluated);
-        let above_creating_first = program.reach(creating_first.iter().copied(), Incoming, is_evaluated);
-        Self { selection, work, live, read: read_by_anything(program), creating_first, above_creating_first }
+        Self { read: read_by_anything(program), spreading: spreading(program, plan, &work), selection, work, live }
     }
 
     /// Positions in the plan's changes.
@@ -61,11 +52,10 @@ impl Workload {
         self.selection.walks(node) && self.read[node.index()]
     }
 
-    /// As in OpenTofu, only this apply's own changes spread `create_before_destroy`. The next refresh adds the rest.
-    pub fn creates_first(&self, program: &Program, node: Node, key: &Key) -> bool {
-        let is_above = |node: Node| self.above_creating_first[node.index()];
-        let spreads = |user| is_above(user) && program.may_use(user, node, key);
-        is_above(node) && (self.creating_first.contains(&node) || program.graph.neighbors(node).any(spreads))
+    /// Whether something that depends on this instance makes it `create_before_destroy`.
+    pub fn inherits_create_first(&self, program: &Program, node: Node, key: &Key) -> bool {
+        let spreads = |node: Node| self.spreading[node.index()];
+        spreads(node) && program.graph.neighbors(node).any(|user| spreads(user) && program.may_use(user, node, key))
     }
 }
 
@@ -79,6 +69,15 @@ fn work_by_node(program: &Program, plan: &Plan) -> FxHashMap<Node, Vec<usize>> {
         }
     }
     work
+}
+
+/// As in OpenTofu, only this apply's own changes spread `create_before_destroy`. The next refresh adds the rest.
+fn spreading(program: &Program, plan: &Plan, work: &FxHashMap<Node, Vec<usize>>) -> Vec<bool> {
+    let creates_first = |(node, changes): &(&Node, &Vec<usize>)| {
+        program.resource(**node).is_some_and(|resource| resource.block.lifecycle.create_before_destroy)
+            || changes.iter().any(|&position| plan.changes[position].action == Action::CreateThenDelete)
+    };
+    program.reach(work.iter().filter(creates_first).map(|(node, _)| *node), Incoming, |_| true)
 }
 
 /// False for the locals, and the outputs of child modules, that lead to nothing but each other.
