@@ -11,6 +11,7 @@ mod lock_file;
 mod plugin_faults;
 mod plugins;
 mod random_cases;
+mod saved_plans;
 mod scenario;
 mod scripted;
 mod support;

@@ -40,11 +40,11 @@ struct Removal<'a> {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Strength {
     /// A `depends_on` in a destroy, where it is the one way to put a wrong order right.
-    DeleteAsTold,
+    DependsOn,
     /// The order in which the objects were really made.
-    DeleteAsStored,
-    DeleteAsConfigured,
-    DeleteAndWrite,
+    Stored,
+    Configured,
+    AroundWrite,
 }
 
 type Wish = (Strength, Node, Node);
@@ -74,7 +74,7 @@ impl Remover<'_> {
 
     fn wish_around(&self, writer: &Writer) -> Wish {
         let (first, then) = self.around(writer);
-        (Strength::DeleteAndWrite, first, then)
+        (Strength::AroundWrite, first, then)
     }
 }
 
@@ -115,11 +115,11 @@ fn wishes_of_removers(program: &Program, mode: PlanMode, removers: &Removers, wr
         let told = node.filter(|_| mode == PlanMode::Destroy).map_or(&[][..], |node| &program.graph[node].waits_for);
         for &needed in remover.dependencies.iter().filter(|needed| **needed != block) {
             let strength = if told.iter().filter_map(|&node| program.resource(node)).any(|r| r.address == *needed) {
-                Strength::DeleteAsTold
+                Strength::DependsOn
             } else if configured.binary_search(needed).is_ok() {
-                Strength::DeleteAsConfigured
+                Strength::Configured
             } else {
-                Strength::DeleteAsStored
+                Strength::Stored
             };
             wishes.extend(removers.get(needed).into_iter().flatten().map(|later| (strength, remover.step, later.step)));
             wishes.extend(writers.get(needed).map(|writer| remover.wish_around(writer)));

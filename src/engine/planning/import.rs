@@ -1,6 +1,7 @@
 //! Bringing existing objects into state.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use petgraph::Direction::Incoming;
 
@@ -111,7 +112,7 @@ fn targets(names: Names, import: &Import) -> Result<Targets> {
             let usable = |value: &Value| value.is_wholly_known() && !value.is_null() && value.deep_marks().is_empty();
             Ok(value.filter(usable).ok_or_else(|| invalid(what, expr))?)
         };
-        let key = |expr: &Option<std::sync::Arc<Expr>>| -> Result<Key> {
+        let key = |expr: &Option<Arc<Expr>>| -> Result<Key> {
             let Some(expr) = expr else { return Ok(Key::None) };
             Ok(index_step(&plain("key", expr, &Type::Dynamic)?).ok_or_else(|| invalid("key", expr))?.into())
         };
@@ -136,34 +137,36 @@ pub(super) async fn fetch(
     config: &Value,
     report: &mut Report,
 ) -> Result<Prior> {
-    let failed = |detail: &str| Diagnostic::error("Cannot import this object").detail(detail);
-    let identity = importing.identity.as_ref().map(|given| {
-        let schema = client.schema.identity.as_ref().ok_or_else(|| failed("Its type has no identity. Give an id."))?;
-        let mut ty = schema.ty.clone();
-        if let Type::Object(object) = &mut ty {
-            std::sync::Arc::make_mut(object).optional =
-                schema.ty.attributes().into_iter().flat_map(|all| all.keys().cloned()).collect();
-        }
-        convert(given, &ty).map_err(|error| failed(&format!("Its identity is wrong: {error}.")))
-    });
-    let identity = identity.transpose()?;
+    let identity = importing.identity.as_ref().map(|given| typed_identity(client, given)).transpose()?;
     let import = async {
         let reply = client.provider().import(client.kind(), importing.id.as_deref(), identity.as_ref()).await;
         match <[_; 1]>::try_from(reply.into_result(&mut report.diagnostics)?) {
             Ok([(kind, stub)]) if kind == client.kind() && !stub.value.is_null() => Ok(stub),
-            _ => Err(failed("The provider did not find exactly one object of this type.").into()),
+            _ => Err(cannot_import("The provider did not find exactly one object of this type.").into()),
         }
     };
     let stub = client.announce(Activity::Import, None, import, |_| None).await?;
     let stub = Remote { value: object::with_schema_marks(&client.schema.block, &stub.value), ..stub };
     let remote = refresh::read(client, &stub, report).await?;
     if remote.value.is_null() {
-        return Err(failed("No such object exists.")
+        return Err(cannot_import("No such object exists.")
             .hint("Check the id, and the provider's region or endpoint.")
             .into());
     }
     let remote = Remote { value: client.marked_like(config, &remote.value), ..remote };
     Ok(Prior { object: client.encode(&remote)?, remote })
+}
+
+/// `given` in the type of the resource's identity, any part of which may be left out.
+fn typed_identity(client: &Client<'_>, given: &Value) -> Result<Value> {
+    let schema =
+        client.schema.identity.as_ref().ok_or_else(|| cannot_import("Its type has no identity. Give an id."))?;
+    let mut ty = schema.ty.clone();
+    if let Type::Object(object) = &mut ty {
+        let object = Arc::make_mut(object);
+        object.optional = object.attributes.keys().cloned().collect();
+    }
+    convert(given, &ty).map_err(|error| cannot_import(&format!("Its identity is wrong: {error}.")).into())
 }
 
 pub(super) fn check_adoptable(program: &Program, state: &State, address: &InstanceAddress) -> Result<()> {
@@ -178,6 +181,10 @@ pub(super) fn check_adoptable(program: &Program, state: &State, address: &Instan
         return Err(problem.hint("To import another object there, first run `loam state rm` on it.").into());
     }
     Ok(())
+}
+
+fn cannot_import(detail: &str) -> Diagnostic {
+    Diagnostic::error("Cannot import this object").detail(detail)
 }
 
 fn no_block(import: &Import, can_be_generated: bool) -> Diagnostic {

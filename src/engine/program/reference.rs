@@ -53,21 +53,24 @@ impl Reference {
     pub fn parse(traversal: &Traversal) -> Result<(Self, usize)> {
         let root = &*traversal.root;
         let invalid = |detail: String| Diagnostic::error("Invalid reference").detail(detail).at(&traversal.span);
-        let name = |position: usize, form: &str| match traversal.steps.get(position).map(|step| &step.kind) {
-            Some(StepKind::Attribute(name)) => Ok(name.clone()),
-            _ => Err(invalid(format!("\"{root}\" is not a value by itself."))
-                .hint(format!("Write {root}.{form}, or put text in double quotes."))),
+        let name = |position: usize, form: &str| -> Result<Str> {
+            match traversal.steps.get(position).map(|step| &step.kind) {
+                Some(StepKind::Attribute(name)) => Ok(name.clone()),
+                _ => Err(invalid(format!("\"{root}\" is not a value by itself."))
+                    .hint(format!("Write {root}.{form}, or put text in double quotes."))
+                    .into()),
+            }
         };
-        let one_of = |choices: &[(&str, Self)]| {
+        let one_of = |choices: &[(&str, Self)]| -> Result<_> {
             let names = choices.iter().map(|(name, _)| *name);
             let given = name(0, choices[0].0)?;
             let found = choices.iter().find(|(name, _)| **name == *given).map(|(_, found)| (found.clone(), 1));
             let listed = || names.clone().collect::<Vec<_>>().join(", ");
             found.ok_or_else(|| {
-                invalid(format!("\"{root}\" has only these: {}.", listed())).suggest(&given, names.clone())
+                invalid(format!("\"{root}\" has only these: {}.", listed())).suggest(&given, names.clone()).into()
             })
         };
-        let prefixed = |mode| {
+        let prefixed = |mode| -> Result<_> {
             let resource = Resource { mode, kind: name(0, "TYPE.NAME")?, name: name(1, "TYPE.NAME")? };
             Ok((Self::Declared(Name::Resource(resource)), 2))
         };
@@ -75,7 +78,7 @@ impl Reference {
             "var" => (Self::Declared(Name::Variable(name(0, "NAME")?)), 1),
             "local" => (Self::Declared(Name::Local(name(0, "NAME")?)), 1),
             "module" => (Self::Declared(Name::Call(name(0, "NAME")?)), 1),
-            "data" => prefixed(Mode::Data).map_err(|error: Diagnostic| error)?,
+            "data" => prefixed(Mode::Data)?,
             "ephemeral" => prefixed(Mode::Ephemeral)?,
             "resource" => prefixed(Mode::Managed)?,
             "self" => (Self::This, 0),
