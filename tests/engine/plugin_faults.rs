@@ -117,6 +117,24 @@ async fn a_provider_that_stops_answering_is_killed_and_one_that_is_only_slow_is_
 }
 
 #[tokio::test]
+async fn with_cached_schemas_a_new_process_is_asked_for_them_only_if_it_needs_that() {
+    // Appended to the cached reply, this sets `schemas.capabilities.get_provider_schema_optional` to false.
+    const NOT_OPTIONAL: [u8; 6] = [0x0a, 4, 0x32, 2, 0x10, 0];
+    let (script, cache) = (Script::around("null", "export TF_LOG_SDK=trace; exec 2>log"), Project::new(""));
+    let is_asked = async || {
+        let plugin = plugin("scripted", script.0.path().join("provider"), Some(cache.path().join("cache")));
+        let null = Running::of(&plugin).await;
+        assert!(null.provider.configure(&null.schemas.provider().empty_value()).await.is_empty());
+        until("the provider has logged", || script.0.read("log").contains("Configure")).await;
+        script.0.read("log").contains("GetProviderSchema")
+    };
+    assert_eq!([is_asked().await, is_asked().await], [true, false]);
+    let file = walkdir::WalkDir::new(cache.path().join("cache")).into_iter().last().unwrap().unwrap().into_path();
+    fs::write(&file, [fs::read(&file).unwrap(), NOT_OPTIONAL.into()].concat()).unwrap();
+    assert!(is_asked().await);
+}
+
+#[tokio::test]
 async fn closing_kills_a_provider_that_hangs_and_fails_its_calls() {
     let script = Script::around("null", "");
     let null = Running::of(&script.plugin()).await;

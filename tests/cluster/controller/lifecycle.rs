@@ -140,6 +140,16 @@ async fn a_rejected_plan_stays_rejected_and_a_suspended_one_is_held() {
 }
 
 #[tokio::test]
+async fn a_module_that_never_converges_is_applied_once_under_auto() {
+    let (team, _controller) = operated("restless").await;
+    team.workspace(auto(r#"resource "terraform_data" "a" { triggers_replace = uuid() }"#)).await;
+    team.until("UpToDate").await;
+    team.until_tidy().await;
+    let phases: Vec<_> = team.plans().await.iter().map(Plan::phase).collect();
+    assert_eq!(phases, [Phase::Applied]);
+}
+
+#[tokio::test]
 async fn one_offs_need_a_person_and_auto_does_not_undo_a_destroy() {
     let (team, _controller) = operated("one-offs").await;
     team.workspace(auto("resource \"terraform_data\" \"a\" {}\nresource \"terraform_data\" \"b\" {}")).await;

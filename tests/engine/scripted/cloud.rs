@@ -43,6 +43,7 @@ pub struct World {
     pub endless: Vec<String>,
     pub stopped: CancellationToken,
     pub cannot_plan_deletes: bool,
+    pub needs_token: bool,
     pub on_read: Bend<Remote>,
     pub on_plan: Bend<Planned>,
     pub on_apply: Bend<Applied>,
@@ -123,7 +124,8 @@ fn bent<T>(bend: &Bend<T>, name: &str, value: T) -> Outcome<T> {
 #[async_trait]
 impl Factory for Cloud {
     async fn schemas(&self) -> Result<Arc<Schemas>> {
-        let config = block([("token", AttributeSchema::optional(Type::String))], BTreeMap::new());
+        let token = if self.world().needs_token { AttributeSchema::required } else { AttributeSchema::optional };
+        let config = block([("token", token(Type::String))], BTreeMap::new());
         let meta = block([("agent", AttributeSchema::optional(Type::String))], BTreeMap::new());
         let plan_destroy = !self.world().cannot_plan_deletes;
         let mut schemas = Schemas::new(config, Some(meta), Capabilities { plan_destroy, ..Default::default() });

@@ -6,12 +6,13 @@ mod planning;
 mod random;
 mod secrets;
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use loam::address::ProviderSource;
-use loam::config::{self, Folder, Inputs};
-use loam::diagnostic::{Diagnostic, Diagnostics, Outcome, Result};
+use loam::config::{self, Folder, Inputs, ProviderName};
+use loam::diagnostic::{Diagnostic, Diagnostics, Outcome, Result, Str};
 use loam::engine::{Engine, Pool, Settings};
 use loam::plan::{Action, Options, Plan};
 use loam::provider::Factory;
@@ -27,6 +28,7 @@ struct Bench {
     stored: Stored,
     journal: Arc<MemoryJournal>,
     options: Options,
+    answers: BTreeMap<(ProviderName, Str), String>,
     cancel: CancellationToken,
     patience: std::time::Duration,
 }
@@ -55,7 +57,7 @@ impl Bench {
             patience: self.patience,
             observer: Arc::new(drop),
             outputs_inherit_sensitivity: true,
-            provider_answers: Default::default(),
+            provider_answers: self.answers.clone(),
         };
         Engine::new(&config, Arc::new(pool), &self.stored.state, settings).into_result(&mut Diagnostics::new())
     }

@@ -305,3 +305,16 @@ async fn flat_attributes_go_to_the_provider_as_they_are() {
     assert!(bench.mutations().is_empty());
     assert_eq!(attribute(bench.object("a").unwrap(), "name"), Value::string("a"));
 }
+
+#[tokio::test]
+async fn a_required_provider_argument_that_is_not_written_can_be_answered() {
+    for main in [thing("a", ""), "provider \"cloud\" {}\n".to_owned() + &thing("a", "")] {
+        let mut bench = Bench::default();
+        bench.cloud.world().needs_token = true;
+        assert!(bench.refusal(&main).await.contains("\"token\""));
+        let missing = bench.engine(&main).await.unwrap().missing_provider_arguments().unwrap();
+        bench.answers = missing.into_iter().map(|question| (question, "typed".into())).collect();
+        bench.converge(&main).await;
+        assert_eq!(bench.calls(&["configure"]), ["configure typed"]);
+    }
+}
