@@ -146,7 +146,9 @@ async fn an_apply_outlives_its_workspace_and_plan() {
     team.until_tidy().await;
     assert_eq!(team.addresses().await, ["terraform_data.slow", "terraform_data.then"]);
     assert_eq!(team.store(NAME).holder().await.unwrap(), None);
-    assert!(team.api::<Job>().list(&Default::default()).await.unwrap().items.is_empty());
+    // A Job that its Plan owned goes when the garbage collector gets to it.
+    let no_jobs = async || team.api::<Job>().list(&Default::default()).await.unwrap().items.is_empty().then_some(());
+    eventually("the Jobs to be deleted", no_jobs).await;
 }
 
 #[tokio::test]
