@@ -4,6 +4,7 @@
 mod arguments;
 mod backends;
 mod diff;
+mod formats;
 mod inspect;
 mod interrupts;
 mod lifecycle;
