@@ -20,8 +20,10 @@ const RESYNC: Duration = Duration::from_mins(5);
 /// Brings a Workspace one step on, and says how long it can then be left alone.
 pub async fn reconcile(scope: Scope<'_>) -> Duration {
     let started = Instant::now();
+    // Plans are read first: an approval that is seen then comes with every edit and rotation that was made before it.
+    let children = observe::children(scope).await;
     let result = match observe::workspace(scope).await {
-        Ok(Some(workspace)) => reconcile_workspace(scope, workspace).await,
+        Ok(Some(workspace)) => reconcile_workspace(scope, workspace, children).await,
         Ok(None) => clear_leftovers(scope).await.map(|()| None),
         Err(error) if error.is_unreadable() => refuse_unreadable(scope).await.map(|()| None),
         Err(error) => Err(error),
@@ -44,8 +46,12 @@ pub async fn reconcile(scope: Scope<'_>) -> Duration {
     Duration::from_millis(100).saturating_mul(2u32.saturating_pow(*count)).min(Duration::from_mins(1))
 }
 
-async fn reconcile_workspace(scope: Scope<'_>, workspace: Workspace) -> Result<Option<Duration>> {
-    let result = step(scope, &workspace).await;
+async fn reconcile_workspace(
+    scope: Scope<'_>,
+    workspace: Workspace,
+    children: Result<Observed>,
+) -> Result<Option<Duration>> {
+    let result = step(scope, &workspace, children).await;
     let status = match &result {
         Ok(decision) => decision.status.clone(),
         Err(error) if error.is_race() => None,
@@ -57,9 +63,9 @@ async fn reconcile_workspace(scope: Scope<'_>, workspace: Workspace) -> Result<O
     Ok(result?.recheck)
 }
 
-async fn step(scope: Scope<'_>, workspace: &Workspace) -> Result<Decision> {
-    let observation = futures::try_join!(observe::children(scope), observe::subject(scope, workspace.clone()));
-    let (children, (subject, resolved)) = observation.inspect_err(|_| stop_waiting(scope))?;
+async fn step(scope: Scope<'_>, workspace: &Workspace, children: Result<Observed>) -> Result<Decision> {
+    let children = children.inspect_err(|_| stop_waiting(scope))?;
+    let (subject, resolved) = observe::subject(scope, workspace.clone()).await.inspect_err(|_| stop_waiting(scope))?;
     let mut observed = Observed { subject: Some(subject), ..children };
     let mut decision = decide_within_limit(scope, &mut observed);
     let mut actor = Actor::new(scope, &observed, resolved.as_ref());

@@ -140,6 +140,23 @@ async fn a_rejected_plan_stays_rejected_and_a_suspended_one_is_held() {
 }
 
 #[tokio::test]
+async fn an_approval_that_follows_an_edit_at_once_applies_nothing() {
+    let (team, _controller) = operated("hasty").await;
+    let version = |number: u32| module(&format!(r#"resource "terraform_data" "a" {{ input = {number} }}"#));
+    team.workspace(version(0)).await;
+    for number in 1..=8 {
+        let (old, _) = team.review().await;
+        // A reconcile is then under way while the edit and the approval arrive.
+        team.annotate("example.com/nudge", json!(number.to_string())).await;
+        team.edit(version(number)).await;
+        // It is refused if the Plan has been superseded already.
+        let _ = team.answer(&old, json!({"approved": true})).await;
+        team.phase(&old, Phase::Superseded).await;
+    }
+    assert!(team.addresses().await.is_empty());
+}
+
+#[tokio::test]
 async fn a_module_that_never_converges_is_applied_once_under_auto() {
     let (team, _controller) = operated("restless").await;
     team.workspace(auto(r#"resource "terraform_data" "a" { triggers_replace = uuid() }"#)).await;
