@@ -1,5 +1,6 @@
 //! Taking the state's lock, and waiting for it.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
@@ -17,9 +18,20 @@ pub async fn lock(
     timeout: Duration,
     cancel: &CancellationToken,
 ) -> Result<(), LockError> {
-    let (info, started, mut pause) = (LockInfo::new(operation), Instant::now(), FIRST_PAUSE);
+    keep_trying(store, &LockInfo::new(operation), timeout, FIRST_PAUSE..=LONGEST_PAUSE, cancel).await
+}
+
+/// The pause between attempts doubles from one end of `pauses` to the other.
+pub(super) async fn keep_trying(
+    store: &dyn Store,
+    info: &LockInfo,
+    timeout: Duration,
+    pauses: RangeInclusive<Duration>,
+    cancel: &CancellationToken,
+) -> Result<(), LockError> {
+    let (started, mut pause) = (Instant::now(), *pauses.start());
     loop {
-        let attempt = store.lock(&info).await;
+        let attempt = store.lock(info).await;
         let left = timeout.saturating_sub(started.elapsed());
         if !matches!(attempt, Err(LockError::Held(_)))
             || left.is_zero()
@@ -27,6 +39,6 @@ pub async fn lock(
         {
             return attempt;
         }
-        pause = (pause * 2).min(LONGEST_PAUSE);
+        pause = (pause * 2).min(*pauses.end());
     }
 }

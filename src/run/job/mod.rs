@@ -16,10 +16,11 @@ use kube::{Client, Config};
 
 use self::stop::{Cause, Stop};
 use self::tracker::Tracker;
+use super::lock::keep_trying;
 use crate::api::{Failure, Phase, PlanStatus, RunInputs, Stage, Ticket, names};
 use crate::cluster::{self, Blob, KubernetesStore, StateName};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
-use crate::state::{LockError, LockInfo, Store, Stored};
+use crate::state::{LockInfo, Store, Stored};
 use crate::value::Redactor;
 
 const LOCK_RETRY: Duration = Duration::from_millis(500);
@@ -144,15 +145,7 @@ impl Job {
             Stage::Apply => "OperationTypeApply",
         });
         info.info = format!("{}, run {}", info.info, names::run(&names::stem(&self.tracker.plan), self.ticket.stage));
-        loop {
-            let attempt = self.store.lock(&info).await;
-            if !matches!(attempt, Err(LockError::Held(_))) {
-                return Ok(attempt?);
-            }
-            if self.stop.token.run_until_cancelled(tokio::time::sleep(LOCK_RETRY)).await.is_none() {
-                return Ok(attempt?);
-            }
-        }
+        Ok(keep_trying(&*self.store, &info, Duration::MAX, LOCK_RETRY..=LOCK_RETRY, &self.stop.token).await?)
     }
 
     async fn read_state(&self) -> Result<Stored> {
