@@ -24,7 +24,7 @@ pub async fn reconcile(scope: Scope<'_>) -> Duration {
     let children = observe::children(scope).await;
     let result = match observe::workspace(scope).await {
         Ok(Some(workspace)) => reconcile_workspace(scope, workspace, children).await,
-        Ok(None) => clear_leftovers(scope).await.map(|()| None),
+        Ok(None) => async { tend_leftovers(scope, children?).await }.await.map(|()| None),
         Err(error) if error.is_unreadable() => refuse_unreadable(scope).await.map(|()| None),
         Err(error) => Err(error),
     };
@@ -84,11 +84,16 @@ async fn step(scope: Scope<'_>, workspace: &Workspace, children: Result<Observed
 /// Looks after the Plans and runs of a Workspace that is not there: a running apply goes on, and the rest is deleted.
 pub async fn clear_leftovers(scope: Scope<'_>) -> Result<()> {
     // In this order, so that the Plans of a Workspace that was made just now are not taken for leftovers.
-    let mut observed = observe::children(scope).await?;
+    let observed = observe::children(scope).await?;
     if observe::workspace(scope).await?.is_some() {
         leave_slot(scope);
         return Ok(());
     }
+    tend_leftovers(scope, observed).await
+}
+
+/// `observed` must have been read before the Workspace was found to be gone.
+async fn tend_leftovers(scope: Scope<'_>, mut observed: Observed) -> Result<()> {
     locked(&scope.context.references).forget(scope.key);
     locked(&scope.context.failures).remove(scope.key);
     scope.context.metrics.set_reason(scope.key, None);
