@@ -28,6 +28,10 @@ runner:
   caCertificates: ""
   # Merged into the Pod of every Job, under a Workspace's own template. The container is named loam.
   podTemplate: {}
+  # Patterns such as hashicorp/aws, hashicorp/* or example.com/*/*. With none, every provider is allowed.
+  allowedProviders: []
+  # Refuses a module that has a provisioner.
+  forbidProvisioners: false
   # How many plans and applies run at once.
   maxRuns: 10
 
@@ -41,6 +45,10 @@ controller:
   # Keeps a copy of each state in the release's namespace, so that deleting a namespace loses none.
   stateCopies: true
   logLevel: info
+  # json or text. Jobs log text, unless runner.env sets LOAM_LOG_FORMAT.
+  logFormat: json
+  # The controller and its Jobs send spans here, as OTLP over HTTP: http://collector.monitoring:4318
+  otlpEndpoint: ""
   resources:
     requests: {cpu: 50m, memory: 64Mi}
     limits: {memory: 512Mi}

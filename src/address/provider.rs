@@ -46,6 +46,19 @@ impl ProviderSource {
         if self.is_public() { format!("{}/{}", self.namespace, self.name) } else { self.to_string() }
     }
 
+    /// Whether it fits a pattern such as `example.com/*/*` or `hashicorp/aws`.
+    pub fn matches(&self, pattern: &str) -> bool {
+        let pattern = pattern.to_lowercase();
+        let mut parts = pattern.rsplit('/');
+        let mut fits = |own: &str| parts.next().is_some_and(|part| part == "*" || part == own);
+        fits(&self.name)
+            && fits(&self.namespace)
+            && match parts.next() {
+                Some(host) if !Self::PUBLIC_HOSTS.contains(&host) => host == "*" || host == &*self.host,
+                _ => self.is_public(),
+            }
+    }
+
     fn identity(&self) -> (&str, &str, &str) {
         (if self.is_public() { Self::PUBLIC_HOSTS[0] } else { &self.host }, &self.namespace, &self.name)
     }

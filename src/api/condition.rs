@@ -16,6 +16,8 @@ pub enum Reason {
     Queued,
     DependencyNotReady,
     DependencyCycle,
+    /// It is being deleted, and others that depend on it go first.
+    DependentsRemain,
     StateLocked,
     PlanFailed,
     ApplyFailed,
@@ -33,6 +35,16 @@ pub enum Reason {
     LookFailed,
     /// Only of `SourceReady`.
     RevisionFound,
+    /// Only of `Drifted`.
+    NoDrift,
+    /// Only of `Drifted`: the spec has been applied, and only drift is left.
+    DriftFound,
+    /// Only of `Drifted`: there is drift, and a change of the Workspace to apply too.
+    DriftAndChange,
+    /// Only of `Drifted`.
+    CheckFailed,
+    /// The Secret for the outputs cannot be written.
+    OutputsFailed,
     StateMissing,
     StateDamaged,
     /// Another Workspace uses the same state.
@@ -44,6 +56,12 @@ pub enum Reason {
 impl std::fmt::Display for Reason {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         std::fmt::Debug::fmt(self, f)
+    }
+}
+
+impl Reason {
+    pub fn is_of(self, condition: &Condition) -> bool {
+        condition.reason == self.to_string()
     }
 }
 
@@ -65,7 +83,7 @@ pub fn conditions(
     generation: Option<i64>,
     now: Timestamp,
 ) -> Vec<Condition> {
-    let condition = |kind, holds| condition(previous, (kind, holds), (reason, message), generation, now);
+    let condition = |kind, holds| condition(previous, (kind, Some(holds)), (reason, message), generation, now);
     let abnormal = match health {
         Health::Reconciling => Some(condition("Reconciling", true)),
         Health::Stalled => Some(condition("Stalled", true)),
@@ -78,12 +96,12 @@ pub fn conditions(
 /// One that did not flip keeps its time.
 pub fn condition(
     previous: &[Condition],
-    (kind, holds): (&str, bool),
+    (kind, holds): (&str, Option<bool>),
     (reason, message): (&str, &str),
     generation: Option<i64>,
     now: Timestamp,
 ) -> Condition {
-    let status = if holds { "True" } else { "False" };
+    let status = holds.map_or("Unknown", |holds| if holds { "True" } else { "False" });
     let unchanged = previous.iter().find(|old| old.type_ == kind && old.status == status);
     Condition {
         type_: kind.into(),

@@ -2,7 +2,7 @@
 //!
 //! Nothing here is `Debug`: it holds secrets.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
@@ -13,9 +13,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::{Diagnostic, Result};
 
-/// A run of the first format would skip the source and the providers, so it must refuse these.
-const HEADER: &[u8] = b"loam inputs 2\n";
-const FIRST_HEADER: &[u8] = b"loam inputs 1\n";
+/// The first is written. A run skips the fields that it does not know, such as the limits, so it must refuse a later one.
+const HEADERS: [&[u8]; 3] = [b"loam inputs 3\n", b"loam inputs 2\n", b"loam inputs 1\n"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Stage {
@@ -53,6 +52,19 @@ pub struct Ticket {
     pub plugin_dirs: Vec<PathBuf>,
     #[serde(default)]
     pub downloads: Downloads,
+    #[serde(default)]
+    pub limits: Limits,
+    /// The W3C trace context of the reconcile that started the run.
+    #[serde(default)]
+    pub trace: HashMap<String, String>,
+}
+
+/// What the operator lets modules run.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Limits {
+    /// Patterns such as `hashicorp/*`. With none, every provider is allowed.
+    pub providers: Vec<String>,
+    pub forbid_provisioners: bool,
 }
 
 /// How a run gets providers and modules. A proxy is in its environment.
@@ -106,6 +118,14 @@ pub struct RunInputs {
     pub parallelism: usize,
     pub timeout: Duration,
     pub grace: Duration,
+    #[serde(default)]
+    pub auto_when: Option<String>,
+    /// What is applied must then be kept for the destroy, whatever its size.
+    #[serde(default)]
+    pub destroys_on_deletion: bool,
+    /// Set while the Workspace is being deleted: a sentence for each thing that it names and that is gone.
+    #[serde(default)]
+    pub pruned: Option<Vec<String>>,
     pub digest_key: Bytes,
     /// Identifies the source, variables and settings, and the Workspace itself.
     pub digest: String,
@@ -142,6 +162,7 @@ pub struct HostSecret {
     pub secret: SecretData,
 }
 
+/// Stored with what was last applied, as `VariableInput` is.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ProviderInput {
     pub name: String,
@@ -165,6 +186,9 @@ pub struct VariableInput {
     pub text: String,
     pub source: VariableSource,
     pub sensitive: bool,
+    /// The object of `variablesFrom` that offers it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub offered_by: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -175,6 +199,10 @@ pub enum VariableSource {
     Named,
     /// From `variablesFrom`: likewise, and ignored unless the module declares it.
     Offered,
+    /// From `outputRef`: the text is JSON with the value and its type.
+    Typed,
+    /// Stands for the variable, or for all that `offered_by` gave, as last applied.
+    Pruned,
 }
 
 impl RunInputs {
@@ -188,7 +216,7 @@ impl RunInputs {
 }
 
 pub(super) fn encode(message: &impl Serialize) -> Result<Vec<u8>> {
-    let mut bytes = HEADER.to_vec();
+    let mut bytes = HEADERS[0].to_vec();
     rmp_serde::encode::write_named(&mut bytes, message)
         .map_err(|error| Diagnostic::error("Cannot encode the run's inputs").detail(error))?;
     Ok(bytes)
@@ -196,7 +224,7 @@ pub(super) fn encode(message: &impl Serialize) -> Result<Vec<u8>> {
 
 /// The decoder's own message may quote a secret.
 pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    let body = bytes.strip_prefix(HEADER).or(bytes.strip_prefix(FIRST_HEADER));
+    let body = HEADERS.iter().find_map(|header| bytes.strip_prefix(*header));
     let decoded = body.and_then(|body| rmp_serde::from_slice(body).ok());
     Ok(decoded.ok_or_else(|| {
         Diagnostic::error("Cannot read the run's inputs")

@@ -8,6 +8,7 @@ mod condition;
 #[cfg(test)]
 mod crds;
 mod inputs;
+mod links;
 pub mod look;
 pub mod names;
 mod plan;
@@ -15,22 +16,25 @@ pub mod review;
 mod runner;
 mod schema;
 mod source;
+mod status;
 mod workspace;
 
 pub use self::condition::{Health, Reason, shorten};
 pub use self::inputs::{
-    Artifact, Downloads, HostSecret, ProviderArgument, ProviderInput, RemoteSource, RunInputs, SecretData, Stage,
-    Ticket, VariableInput, VariableSource, is_inside,
+    Artifact, Downloads, HostSecret, Limits, ProviderArgument, ProviderInput, RemoteSource, RunInputs, SecretData,
+    Stage, Ticket, VariableInput, VariableSource, is_inside,
 };
+pub use self::links::Links;
 pub use self::plan::{
-    ChangeAction, ChangeEntry, Failure, Hold, Marks, Phase, Plan, PlanMode, PlanSpec, PlanStatus, Preview, RoomRequest,
-    Round, StateReport, Summary,
+    AutoWhen, ChangeAction, ChangeEntry, Drift, Failure, Hold, Marks, Phase, Plan, PlanMode, PlanSpec, PlanStatus,
+    Preview, Purpose, RoomRequest, Round, StateReport, Summary,
 };
 pub use self::runner::Runner;
 pub use self::source::{
     FluxKind, FluxSource, GitSource, HostCredentials, ModuleSource, OciSource, ProviderSettings, Source,
 };
+pub use self::status::{Baseline, WorkspaceStatus};
 pub use self::workspace::{
-    Approval, ApprovalPolicy, KeyRef, NameRef, StateSettings, ValueFrom, Variable, VariablesFrom, Workspace,
-    WorkspaceSpec, WorkspaceStatus,
+    Approval, ApprovalPolicy, DeletionPolicy, DriftPolicy, KeyRef, NameRef, OutputRef, Outputs, StateSettings,
+    ValueFrom, Variable, VariablesFrom, Workspace, WorkspaceSpec,
 };

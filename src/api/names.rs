@@ -23,6 +23,11 @@ pub const SEQUENCE: &str = "loam.dev/sequence";
 pub const RETRIES: &str = "loam.dev/retries";
 /// On a Plan that the controller made: the keys of the rounds that were applied before it.
 pub const ROUNDS: &str = "loam.dev/rounds";
+/// On a Plan that the controller made for no change of the Workspace: its [`Purpose`](super::Purpose).
+pub const PURPOSE: &str = "loam.dev/purpose";
+
+/// On a Workspace whose `deletionPolicy` is `Destroy`.
+pub const DESTROY_FINALIZER: &str = "loam.dev/destroy";
 
 /// The key of the [`Ticket`](super::Ticket) in a run's Secret.
 pub const TICKET_KEY: &str = "ticket";
@@ -66,6 +71,11 @@ pub fn run(stem: &str, stage: Stage) -> String {
 
 pub fn saved_plan(stem: &str) -> String {
     format!("{stem}-saved")
+}
+
+/// The Secret with the source and variables that a Workspace last applied.
+pub fn last_applied(workspace: &str) -> String {
+    format!("loam-applied-{workspace}")
 }
 
 /// The ConfigMaps that may hold what does not fit in a Plan's status, in order.

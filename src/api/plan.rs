@@ -138,6 +138,29 @@ pub enum PlanMode {
     RefreshOnly,
 }
 
+/// Why the controller makes a Plan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Change,
+    DriftCheck,
+    Deletion,
+}
+
+impl Purpose {
+    pub fn annotation(self) -> Option<&'static str> {
+        match self {
+            Self::Change => None,
+            Self::DriftCheck => Some("drift-check"),
+            Self::Deletion => Some("deletion"),
+        }
+    }
+
+    pub fn spec(self, workspace: &str) -> PlanSpec {
+        let mode = if self == Self::Deletion { PlanMode::Destroy } else { PlanMode::Normal };
+        PlanSpec { mode, ..PlanSpec::of(workspace) }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Phase {
     #[default]
@@ -227,6 +250,16 @@ pub struct PlanStatus {
     /// Addresses whose change was in flight when an earlier run died. Only a person can approve such a Plan.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub in_doubt: Vec<String>,
+    /// How much of it undoes what was changed outside loam.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drift: Option<Drift>,
+    /// What the Workspace's `approval.autoWhen` gave, over every change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub auto_when: Option<AutoWhen>,
+    /// Set on the destroy of a deleted Workspace if its last applied source is not on record, so that the present one
+    /// was used. Only a person can approve such a Plan.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub from_present_source: bool,
     /// The first 100 protected objects that it would destroy. With any, it fails and is only for reading.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blocked: Vec<Hold>,
@@ -260,6 +293,29 @@ pub struct PlanStatus {
     /// How many Secrets the run asks the controller for, since it may not create any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub room: Option<RoomRequest>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Drift {
+    /// How many objects that were changed or deleted outside loam are the cause of a change.
+    pub count: i64,
+    /// The first 20 of those.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub addresses: Vec<String>,
+    /// Whether any change has another cause, such as an edit, a data source or `timestamp()`.
+    pub other_causes: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct AutoWhen {
+    /// The expression as it was then.
+    pub expression: String,
+    /// False also if it could not be evaluated.
+    pub holds: bool,
+    /// Why it could not be.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -384,6 +440,9 @@ pub struct RoomRequest {
     /// Parts for the saved plan.
     #[schemars(range(min = 0, max = 2048))]
     pub saved_plan: i32,
+    /// Parts for the source that is applied.
+    #[schemars(range(min = 0, max = 2048))]
+    pub last_applied: i32,
 }
 
 impl PlanStatus {
@@ -432,8 +491,32 @@ impl Plan {
 
     /// Its place among the Plans that the controller made. A one-off has none, whatever its annotations claim.
     pub fn sequence(&self) -> Option<u64> {
-        let whole = self.spec.request() == PlanSpec::of(&self.spec.workspace);
+        let whole = self.spec.request() == self.stated_purpose().spec(&self.spec.workspace);
         self.annotations().get(names::SEQUENCE)?.parse().ok().filter(|_| whole)
+    }
+
+    /// `None` for a one-off.
+    pub fn purpose(&self) -> Option<Purpose> {
+        self.sequence().map(|_| self.stated_purpose())
+    }
+
+    fn stated_purpose(&self) -> Purpose {
+        let stated = self.annotations().get(names::PURPOSE).map(String::as_str);
+        let known = [Purpose::DriftCheck, Purpose::Deletion].into_iter().find(|it| it.annotation() == stated);
+        known.unwrap_or(Purpose::Change)
+    }
+
+    pub fn is_check(&self) -> bool {
+        self.purpose() == Some(Purpose::DriftCheck)
+    }
+
+    /// Whether it is a drift check with nothing to show, yet or ever. Such a one does not speak for its Workspace.
+    pub fn is_quiet_check(&self) -> bool {
+        let has_news = |status: &PlanStatus| match status.phase {
+            Phase::NoChanges => false,
+            _ => status.summary.is_some() || status.failure == Some(Failure::StateDamaged),
+        };
+        self.is_check() && !self.status.as_ref().is_some_and(has_news)
     }
 
     pub fn is_preview(&self) -> bool {

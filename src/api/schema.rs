@@ -13,6 +13,13 @@ pub fn immutable() -> Value {
     rule("self == oldSelf", "is immutable")
 }
 
+pub fn interval() -> Value {
+    rule(
+        "duration(self) >= duration('1s') && duration(self) <= duration('8760h')",
+        "must be a duration from 1s to 8760h, such as 5m",
+    )
+}
+
 /// CEL that holds if the string `name` is a path that stays inside the source.
 pub fn stays_inside(name: &str) -> String {
     format!("!{name}.startsWith('/') && !{name}.matches('(^|/)[.][.](/|$)')")

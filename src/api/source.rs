@@ -6,7 +6,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::schema::{NAME, any_object, rule, stays_inside};
+use super::schema::{NAME, any_object, interval, rule, stays_inside};
 use super::{NameRef, VariablesFrom};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_mins(5);
@@ -46,9 +46,7 @@ pub struct Source {
     pub path: Option<String>,
     /// The time between looks for a new revision of a `git` or `oci` source. Defaults to 5m.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 32), extend("x-kubernetes-validations" = [rule(
-        "duration(self) >= duration('1s') && duration(self) <= duration('8760h')",
-        "must be a duration from 1s to 8760h, such as 5m")]))]
+    #[schemars(length(max = 32), extend("x-kubernetes-validations" = [interval()]))]
     pub interval: Option<kube::core::Duration>,
 }
 

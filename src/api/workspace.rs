@@ -1,18 +1,13 @@
 //! The Workspace: a module, its variables and its state.
 
-use std::collections::BTreeMap;
+use std::time::Duration;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
-use k8s_openapi::jiff::Timestamp;
 use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::condition::{condition, conditions};
-use super::schema::{NAME, any_json, any_object, immutable, rule};
-use super::{Health, HostCredentials, ProviderSettings, Reason, Runner, Source, names};
-
-const SOURCE_READY: &str = "SourceReady";
+use super::schema::{NAME, any_json, immutable, interval, rule};
+use super::{HostCredentials, ProviderSettings, Runner, Source, WorkspaceStatus, names};
 
 /// The module to run, and how.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -24,6 +19,12 @@ const SOURCE_READY: &str = "SourceReady";
     .message("spec.state.adoptFrom must name another Workspace"))]
 #[kube(printcolumn(name = "Ready", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].status"#))]
 #[kube(printcolumn(name = "Status", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].reason"#))]
+#[kube(printcolumn(
+    name = "Drifted",
+    type_ = "string",
+    priority = 1,
+    json_path = r#".status.conditions[?(@.type=="Drifted")].status"#
+))]
 #[kube(printcolumn(name = "Plan", type_ = "string", json_path = ".status.currentPlan"))]
 #[kube(printcolumn(name = "Resources", type_ = "integer", json_path = ".status.resourceCount"))]
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
@@ -69,10 +70,26 @@ pub struct WorkspaceSpec {
     /// Who decides that a Plan is applied.
     #[serde(default)]
     pub approval: Approval,
+    /// The time between drift checks.
+    #[serde(default = "default_interval")]
+    #[schemars(length(max = 32), extend("x-kubernetes-validations" = [interval()]))]
+    pub interval: kube::core::Duration,
+    /// `Report` leaves a Plan that undoes drift to a person, even under `Auto`. `Correct` applies it, even under
+    /// `Manual`. `Ignore` makes no checks.
+    #[serde(default)]
+    pub drift_policy: DriftPolicy,
     /// Workspaces of this namespace that must be ready before a Plan is made or applied. One-off Plans do not wait.
+    /// An `outputRef` implies one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 100))]
     pub depends_on: Vec<NameRef>,
+    /// Who else gets the root module's outputs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outputs: Option<Outputs>,
+    /// What deleting the Workspace does. `Retain` keeps the infrastructure. `Destroy` makes a destroy Plan, under the
+    /// approval policy, once no Workspace depends on this one. The state stays with both.
+    #[serde(default)]
+    pub deletion_policy: DeletionPolicy,
     /// Lets a Plan with `spec.preview` run another revision of the source. That is unreviewed code, with this
     /// Workspace's variables, credentials and state.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -90,6 +107,10 @@ pub struct WorkspaceSpec {
 
 fn default_terraform_workspace() -> String {
     "default".into()
+}
+
+fn default_interval() -> kube::core::Duration {
+    Duration::from_hours(1).into()
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -120,7 +141,8 @@ pub struct Variable {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "any_json")]
     pub value: Option<serde_json::Value>,
-    /// Text that is read as `-var` reads it: as it is for a string, and as HCL or JSON for a collection.
+    /// Another Workspace's output, or text that is read as `-var` reads it: as it is for a string, and as HCL or JSON
+    /// for a collection.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value_from: Option<ValueFrom>,
 }
@@ -128,7 +150,8 @@ pub struct Variable {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [rule(
-    "has(self.secretKeyRef) != has(self.configMapKeyRef)", "set exactly one of secretKeyRef and configMapKeyRef")]))]
+    "[has(self.secretKeyRef), has(self.configMapKeyRef), has(self.outputRef)].exists_one(given, given)",
+    "set exactly one of secretKeyRef, configMapKeyRef and outputRef")]))]
 pub struct ValueFrom {
     /// A key of a Secret. The value is sensitive.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -136,6 +159,54 @@ pub struct ValueFrom {
     /// A key of a ConfigMap.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub config_map_key_ref: Option<KeyRef>,
+    /// An output of another Workspace, as it was last applied. It keeps its type, and stays sensitive if it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_ref: Option<OutputRef>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct OutputRef {
+    /// The Workspace's name.
+    #[schemars(length(max = 63), pattern(NAME))]
+    pub name: String,
+    /// The output's name.
+    #[schemars(length(min = 1, max = 256))]
+    pub key: String,
+    /// Another namespace than this one. That Workspace must name this one's in `outputs.allowedNamespaces`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63), pattern(NAME))]
+    pub namespace: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Outputs {
+    /// A Secret to keep every output in, sensitive or not: a string as it is, and anything else as JSON. It goes with
+    /// the Workspace. One that loam did not make for this Workspace is never overwritten.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253), pattern(NAME), extend("x-kubernetes-validations" = [rule(
+        "!self.matches('^(tfstate-|loam-((journal|annex|part|claim|applied)-|look($|-)))')",
+        "may not be named as the Secrets of states and of loam are")]))]
+    pub secret_name: Option<String>,
+    /// Namespaces whose Workspaces may read every output, sensitive or not, with an `outputRef`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 1000), inner(length(max = 63), pattern(NAME)))]
+    pub allowed_namespaces: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum DriftPolicy {
+    #[default]
+    Report,
+    Correct,
+    Ignore,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum DeletionPolicy {
+    #[default]
+    Retain,
+    Destroy,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -152,10 +223,15 @@ pub struct VariablesFrom {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Approval {
     /// `Manual` waits for a person to approve each Plan. `Auto` lets the controller approve those that it makes.
     #[serde(default)]
     pub policy: ApprovalPolicy,
+    /// A CEL expression over `summary` and `changes`. The controller approves a Plan only if it gives true.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 4096))]
+    pub auto_when: Option<String>,
     /// Approves the Plan that has this `status.digest`, so that an approval can be a commit.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 128))]
@@ -193,97 +269,26 @@ pub struct StateSettings {
     pub ignore_backend: bool,
 }
 
-/// What the controller last saw.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[schemars(extend("default" = {"observedGeneration": -1}))]
-pub struct WorkspaceStatus {
-    /// The generation that this status describes. It starts at -1, so that a new Workspace is not taken as ready.
-    #[serde(default)]
-    pub observed_generation: i64,
-    /// `Ready`, and `Reconciling` or `Stalled` while one holds. `SourceReady` tells of a source that can move.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
-    pub conditions: Vec<Condition>,
-    /// The newest Plan that the controller made.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub current_plan: Option<String>,
-    /// The last Plan that was applied in full.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub last_applied_plan: Option<String>,
-    /// The revision of the source that was last planned, such as `main@sha1:...`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub last_attempted_revision: Option<String>,
-    /// The last revision that was applied in full, or found to need no change.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub last_applied_revision: Option<String>,
-    /// The root module's outputs, but never a sensitive one.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    #[schemars(schema_with = "any_object")]
-    pub outputs: BTreeMap<String, serde_json::Value>,
-    /// How many managed objects the state holds.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub resource_count: Option<i64>,
-    /// How many things the last applied round held back. Unset after the last round.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub deferred: Option<i64>,
-    /// The lineage of the state. While it holds resources, no other is accepted in its place.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub state_lineage: Option<String>,
-    /// How many applies have started. Each makes every earlier Plan stale.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub apply_attempts: Option<i64>,
-    /// The value of the `requestedAt` annotation that was last acted on.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub last_handled_reconcile_at: Option<String>,
-}
-
-impl Default for WorkspaceStatus {
-    fn default() -> Self {
-        Self {
-            observed_generation: -1,
-            conditions: Vec::new(),
-            current_plan: None,
-            last_applied_plan: None,
-            last_attempted_revision: None,
-            last_applied_revision: None,
-            outputs: BTreeMap::new(),
-            resource_count: None,
-            deferred: None,
-            state_lineage: None,
-            apply_attempts: None,
-            last_handled_reconcile_at: None,
-        }
-    }
-}
-
-impl WorkspaceStatus {
-    /// Sets the conditions, as of `generation`.
-    pub fn say(&mut self, (health, reason, message): (Health, Reason, &str), generation: Option<i64>, now: Timestamp) {
-        self.conditions = conditions(&self.conditions, (health, &reason.to_string(), message), generation, now);
-        self.observed_generation = generation.unwrap_or(0);
-    }
-
-    /// Sets `SourceReady`, or removes it.
-    pub fn say_of_source(&mut self, news: Option<(Reason, String)>, now: Timestamp) {
-        let new = news.map(|(reason, message)| {
-            let state = (SOURCE_READY, reason == Reason::RevisionFound);
-            condition(&self.conditions, state, (&reason.to_string(), &message), Some(self.observed_generation), now)
-        });
-        self.conditions.retain(|old| old.type_ != SOURCE_READY);
-        self.conditions.extend(new);
-    }
-
-    pub fn source_ready(&self) -> Option<&Condition> {
-        self.conditions.iter().find(|condition| condition.type_ == SOURCE_READY)
-    }
-
-    pub fn ready(&self) -> Option<&Condition> {
-        self.conditions.iter().find(|condition| condition.type_ == "Ready")
-    }
-}
-
 impl Workspace {
+    pub fn is_being_deleted(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some()
+    }
+
+    /// Whether it has the finalizer that holds it for a destroy.
+    pub fn is_held(&self) -> bool {
+        self.finalizers().iter().any(|finalizer| finalizer == names::DESTROY_FINALIZER)
+    }
+
+    /// Each variable's name, and the output that it takes.
+    pub fn output_refs(&self) -> impl Iterator<Item = (&str, &OutputRef)> {
+        self.spec.variables.iter().filter_map(|it| Some((&*it.name, it.value_from.as_ref()?.output_ref.as_ref()?)))
+    }
+
+    /// The other namespaces that may read its outputs.
+    pub fn allowed_namespaces(&self) -> &[String] {
+        self.spec.outputs.as_ref().map_or(&[], |outputs| &outputs.allowed_namespaces)
+    }
+
     pub fn is_suspended(&self) -> bool {
         self.spec.suspend || self.annotations().get(names::SUSPEND).is_some_and(|value| value != "false")
     }

@@ -15,6 +15,7 @@ mod session;
 mod spelling;
 mod state;
 mod state_move;
+mod telemetry;
 mod terminal;
 
 use self::args::{Arguments, Command};
@@ -77,7 +78,7 @@ async fn dispatch(chdir: Option<std::path::PathBuf>, command: Command, terminal:
     }
     let session = |common| Session::new(terminal, common, started_in);
     match command {
-        Command::Operator(command) => command.run().await.map(|()| Exit::Success),
+        Command::Operator(command) => command.run().await,
         Command::Init(ref args) => init::init(session(&args.common)?, args).await,
         Command::Validate(ref args) => init::validate(terminal, session(&args.common), args).await,
         Command::Plan(ref args) => plan::plan(session(&args.common)?, args).await,

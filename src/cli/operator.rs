@@ -9,9 +9,11 @@ use k8s_openapi::api::core::v1::{PersistentVolumeClaimSpec, PodTemplateSpec};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
-use tracing_subscriber::EnvFilter;
 
-use crate::api::{Downloads, Ticket};
+use super::Exit;
+use super::telemetry::{self, LOG_FORMAT, LogFormat};
+use crate::address::ProviderSource;
+use crate::api::{Downloads, Limits, Ticket};
 use crate::controller::{self, CacheVolume, Jobs, Runner, Settings};
 use crate::diagnostic::{Diagnostic, Result};
 
@@ -34,6 +36,8 @@ pub enum Command {
     Job {
         /// Standard input if not given
         ticket: Option<PathBuf>,
+        #[command(flatten)]
+        log: Log,
     },
     #[command(hide = true)]
     Look {
@@ -42,7 +46,16 @@ pub enum Command {
         /// End when standard input does
         #[arg(long)]
         attached: bool,
+        #[command(flatten)]
+        log: Log,
     },
+}
+
+#[derive(clap::Args)]
+pub struct Log {
+    /// How the log is written
+    #[arg(long, value_enum, default_value = "text", env = LOG_FORMAT)]
+    log_format: LogFormat,
 }
 
 #[derive(clap::Args)]
@@ -77,6 +90,12 @@ pub struct ControllerArgs {
     /// Make that claim with this spec where there is none
     #[arg(long, value_name = "JSON", requires = "cache_claim", value_parser = from_json::<PersistentVolumeClaimSpec>)]
     cache_claim_spec: Option<PersistentVolumeClaimSpec>,
+    /// Allow only providers that fit a pattern such as hashicorp/aws, hashicorp/* or example.com/*/*; may be repeated
+    #[arg(long, value_name = "PATTERN", value_parser = provider_pattern)]
+    allow_provider: Vec<String>,
+    /// Refuse a module that has a provisioner
+    #[arg(long)]
+    forbid_provisioners: bool,
     /// How many plans and applies run at once
     #[arg(long, value_name = "N", default_value = "10")]
     max_runs: NonZeroUsize,
@@ -92,6 +111,8 @@ pub struct ControllerArgs {
     /// Serve /healthz, /readyz and /metrics here; port 0 picks a free one
     #[arg(long, value_name = "IP:PORT")]
     metrics_address: Option<SocketAddr>,
+    #[command(flatten)]
+    log: Log,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -103,8 +124,23 @@ enum RunnerKind {
 }
 
 impl Command {
-    pub async fn run(self) -> Result<()> {
-        start_logging();
+    pub(super) async fn run(self) -> Result<Exit> {
+        let format = match &self {
+            Self::Controller(args) => args.log.log_format,
+            Self::Job { log, .. } | Self::Look { log, .. } => log.log_format,
+            Self::Restore { .. } => LogFormat::Text,
+        };
+        let _telemetry = telemetry::start(format)?;
+        match self.serve().await {
+            Err(errors) if format == LogFormat::Json => {
+                tracing::error!("{errors}");
+                Ok(Exit::Failure)
+            }
+            other => other.map(|()| Exit::Success),
+        }
+    }
+
+    async fn serve(self) -> Result<()> {
         match self {
             Self::Controller(args) => controller::run(args.settings().await?, on_signals()?).await,
             Self::Restore { copy, namespace, into } => {
@@ -114,12 +150,13 @@ impl Command {
                 println!("Restored the state in Secret {restored}.");
                 Ok(())
             }
-            Self::Job { ticket } => {
+            Self::Job { ticket, .. } => {
                 let ticket = read_ticket(ticket)?;
                 let span = tracing::info_span!("run", plan = ticket.plan, stage = %ticket.stage);
+                telemetry::continue_trace(&span, &ticket.trace);
                 crate::run::job::run(ticket).instrument(span).await
             }
-            Self::Look { namespace, name, attached } => {
+            Self::Look { namespace, name, attached, .. } => {
                 let (client, stop) = (crate::cluster::client(crate::cluster::infer_config().await?)?, on_signals()?);
                 if attached {
                     let stop = stop.clone().drop_guard();
@@ -132,7 +169,11 @@ impl Command {
 }
 
 impl ControllerArgs {
-    async fn settings(self) -> Result<Settings> {
+    async fn settings(mut self) -> Result<Settings> {
+        // Child processes write to the controller's own log.
+        if matches!(self.runner, RunnerKind::Process) && self.log.log_format == LogFormat::Json {
+            self.runner_env.push((LOG_FORMAT.into(), "json".into()));
+        }
         let (runner, plugin_dirs) = match (self.runner, self.runner_image) {
             (RunnerKind::Process, _) => (Runner::Process, self.plugin_dir.iter().map(existing).collect::<Result<_>>()?),
             (RunnerKind::Job, Some(image)) => {
@@ -162,6 +203,7 @@ impl ControllerArgs {
         Ok(Settings {
             keep_states_in: (!self.no_state_copies).then(|| cluster.default_namespace.clone()),
             downloads,
+            limits: Limits { providers: self.allow_provider, forbid_provisioners: self.forbid_provisioners },
             runner_env: self.runner_env,
             cluster,
             runner,
@@ -177,6 +219,12 @@ impl ControllerArgs {
 fn assignment(text: &str) -> std::result::Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("expected NAME=VALUE")?;
     Ok((name.into(), value.into()))
+}
+
+fn provider_pattern(text: &str) -> std::result::Result<String, &'static str> {
+    let example: Vec<_> = text.split('/').map(|part| if part == "*" { "any" } else { part }).collect();
+    let is_valid = example.len() > 1 && example.join("/").parse::<ProviderSource>().is_ok();
+    is_valid.then(|| text.into()).ok_or("expected NAMESPACE/NAME or HOST/NAMESPACE/NAME, where a whole part may be *")
 }
 
 fn from_json<T: serde::de::DeserializeOwned>(text: &str) -> serde_json::Result<T> {
@@ -196,13 +244,6 @@ fn read_ticket(path: Option<PathBuf>) -> Result<Ticket> {
         None => std::io::stdin().read_to_end(&mut piped).map(|_| piped),
     };
     Ticket::from_bytes(&bytes.map_err(|error| Diagnostic::error("Cannot read the run's ticket").detail(error))?)
-}
-
-fn start_logging() {
-    let filter = EnvFilter::try_from_env("LOAM_LOG").unwrap_or_else(|_| EnvFilter::new("warn,loam=info"));
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
-    // A run outlives the controller whose pipe it writes to, and must not die of that.
-    log.with_ansi(false).log_internal_errors(false).init();
 }
 
 fn on_signals() -> Result<CancellationToken> {

@@ -1,16 +1,20 @@
 //! The stock backend's Secret: a snapshot of the state, and the changes in doubt beside it.
 
+use std::io::Read;
+
+use flate2::read::MultiGzDecoder;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 
 use super::annex::Zipped;
-use super::fault::{Attempt, Fault};
+use super::fault::{self, Attempt, Fault};
 use super::names;
 use super::packed::{self, FORMAT};
 use super::parts::{Part, Parts};
 use super::slot::{Kind, Place, Slot, set_key};
+use crate::diagnostic::Diagnostic;
 use crate::state::{InDoubt, State, Stored};
 
 /// A list of parts stands under this key too. Stock tools then fail on it, where a missing key would read as no state.
@@ -27,6 +31,10 @@ pub(super) const OPEN_JOURNAL: &str = "loam.dev/open-journal";
 pub(super) const NOTES: &str = "loam.dev/notes";
 /// Terraform cuts its gzip stream into pieces of this size.
 const PIECE_SIZE: usize = 1 << 20;
+/// How much of a state is searched for its outputs: at first, at most, and in parts.
+const FIRST_STEP: usize = 16 << 10;
+const MAX_FRONT: usize = 8 << 20;
+const FRONT_PARTS: usize = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Doubts {
@@ -134,6 +142,29 @@ impl Head {
             None => State::default(),
         };
         Ok(Stored { state, in_doubt: self.in_doubt()?, ..Stored::default() })
+    }
+
+    /// The lineage and the outputs, which come first. The work does not grow with the rest of the state.
+    pub async fn read_outputs(&self, parts: &Parts) -> Attempt<State> {
+        let zipped = match self.zipped() {
+            Zipped::Bytes(bytes) if bytes.is_empty() => return Ok(State::default()),
+            Zipped::Bytes(bytes) => bytes,
+            Zipped::Parts(listed) => parts.read(&self.slot, &listed[..listed.len().min(FRONT_PARTS)]).await?,
+        };
+        let (mut json, mut stream) = (Vec::new(), MultiGzDecoder::new(&zipped[..]));
+        loop {
+            let step = json.len().max(FIRST_STEP);
+            // A stream that is cut short fails at its end, and what came before is kept.
+            let has_more = stream.by_ref().take(step as u64).read_to_end(&mut json).is_ok_and(|read| read == step);
+            match State::outputs_from_json(&json) {
+                Err(_) if has_more && json.len() < MAX_FRONT => {}
+                Err(_) if has_more || self.stored_size() > zipped.len() => {
+                    let error = Diagnostic::error(format!("The outputs in {} are too large to pass on", self.slot));
+                    return Err(error.detail("They may take 8 MiB of JSON, and 2 MB when gzipped.").into());
+                }
+                found => return found.map_err(|errors| fault::unreadable(&self.slot, errors)),
+            }
+        }
     }
 
     /// Switches to `state` in one write, which also retires `journal`.

@@ -116,6 +116,16 @@ impl KubernetesStore {
         Ok(Self { wants_notes: false, ..self }.read().await?.state)
     }
 
+    /// The lineage and outputs of the last snapshot, and nothing else. It takes no lock.
+    pub async fn outputs(&self) -> std::result::Result<State, ReadError> {
+        let head = Head::load(self.stock.clone(), &self.name.secret()).await?;
+        match head.read_outputs(&self.parts).await {
+            // Trying again would not make them smaller.
+            Err(Fault::Other(too_large)) => Err(ReadError::Damaged(too_large)),
+            other => Ok(other?),
+        }
+    }
+
     /// Creates what a run needs and is missing, with at least `parts` parts, and names all that the run may touch.
     pub async fn reserve(&self, parts: usize) -> Result<Reserved> {
         let (view, lease) = futures::try_join!(self.load(), self.lease())?;

@@ -11,8 +11,8 @@ use super::context::{MANAGER, Scope};
 use super::decide::{Action, Observed, Run};
 use super::error::{Result, call};
 use super::inputs::Resolved;
-use super::{events, locks, runs};
-use crate::api::{Failure, Marks, Phase, Plan, PlanSpec, PlanStatus, Stage, Workspace, names};
+use super::{deletion, events, locks, runs};
+use crate::api::{Failure, Marks, Phase, Plan, PlanStatus, Purpose, Stage, Workspace, names};
 use crate::cluster::StateName;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 
@@ -35,7 +35,10 @@ impl<'a> Actor<'a> {
         for action in actions {
             tracing::debug!(?action);
             match action {
-                Action::Create { sequence, retries, rounds } => self.create(*sequence, *retries, rounds).await,
+                Action::Create { purpose, sequence, retries, rounds } => {
+                    self.create(*purpose, *sequence, *retries, rounds).await
+                }
+                Action::LetGo { why } => deletion::let_go(self.scope, self.workspace()?, why).await,
                 Action::Adopt { plan } => self.adopt(plan).await,
                 Action::Note { plan, message } => {
                     self.write_status(plan, |status| status.enter(Phase::Pending, message, Timestamp::now())).await
@@ -59,18 +62,19 @@ impl<'a> Actor<'a> {
         Ok(())
     }
 
-    async fn create(&mut self, sequence: u64, retries: u32, rounds: &[String]) -> Result<()> {
+    async fn create(&mut self, purpose: Purpose, sequence: u64, retries: u32, rounds: &[String]) -> Result<()> {
         let (workspace, resolved) = self.subject()?;
         // Two attempts at the same step choose the same name, so only one succeeds.
         let previous = workspace.status.as_ref().and_then(|status| status.current_plan.as_deref()).unwrap_or_default();
         let name = names::derived(&self.scope.key.name, &format!("{sequence} {previous} {}", resolved.inputs.digest));
-        let mut plan = Plan::new(&name, PlanSpec::of(&self.scope.key.name));
+        let mut plan = Plan::new(&name, purpose.spec(&self.scope.key.name));
         self.mark(&mut plan)?;
         plan.annotations_mut().insert(names::SEQUENCE.into(), sequence.to_string());
         plan.annotations_mut().extend((retries > 0).then(|| (names::RETRIES.into(), retries.to_string())));
         plan.annotations_mut().extend((!rounds.is_empty()).then(|| (names::ROUNDS.into(), rounds.join(" "))));
+        plan.annotations_mut().extend(purpose.annotation().map(|purpose| (names::PURPOSE.into(), purpose.into())));
         call("create a Plan", self.scope.api::<Plan>().create(&PostParams::default(), &plan)).await?;
-        self.created = Some(name);
+        self.created = Some(name).filter(|_| purpose != Purpose::DriftCheck);
         Ok(())
     }
 
@@ -110,7 +114,7 @@ impl<'a> Actor<'a> {
                 self.patch(name, json!({"metadata": {"ownerReferences": null}})).await?;
             }
         }
-        self.scope.context.metrics.count_run(stage);
+        self.scope.context.metrics.count_run(stage, self.plan(name)?.is_check());
         let Err(error) = self.scope.context.backend.start(self.scope, &launch, self.plan(name)?).await else {
             return Ok(());
         };
@@ -126,7 +130,11 @@ impl<'a> Actor<'a> {
         })
         .await?;
         let plan = self.plan(name)?;
-        if let (Phase::Superseded, Ok(workspace)) = (phase, self.workspace()) {
+        // A check that gives way, or repeats the open Plan, is no news.
+        let current = self.workspace().ok().and_then(|it| it.status.as_ref()?.current_plan.as_deref());
+        if let (Phase::Superseded, Ok(workspace)) = (phase, self.workspace())
+            && (!plan.is_check() || current == Some(name))
+        {
             events::superseded(self.scope, workspace, plan).await;
         }
         runs::discard_saved_plan(self.scope, &names::stem(plan)).await

@@ -12,7 +12,6 @@ use kube::{Api, Client, Resource, ResourceExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::Settings;
 use super::chores::Chores;
 use super::error::{Result, call};
 use super::keep::Settled;
@@ -22,6 +21,7 @@ use super::metrics::Metrics;
 use super::references::References;
 use super::runs::Backend;
 use super::slots::Slots;
+use super::{Settings, policy};
 use crate::api::names;
 
 pub const MANAGER: &str = "loam";
@@ -36,6 +36,11 @@ pub struct Key {
 impl Key {
     pub fn of(workspace: &impl Resource) -> Self {
         Self { namespace: workspace.namespace().unwrap_or_default(), name: workspace.name_any() }
+    }
+
+    /// With its namespace, unless that is the one of `reader`.
+    pub fn seen_from(&self, reader: &Self) -> String {
+        if self.namespace == reader.namespace { self.name.clone() } else { format!("{}/{}", self.namespace, self.name) }
     }
 
     /// The Workspace that an object's label names.
@@ -58,6 +63,7 @@ pub struct Context {
     /// Whether a state may be given a finalizer.
     pub can_hold: bool,
     pub freeing: Freeing,
+    pub policy: Mutex<policy::Answers>,
     pub slots: Mutex<Slots>,
     /// How many reconciles in a row have failed.
     pub failures: Mutex<BTreeMap<Key, u32>>,

@@ -1,72 +1,97 @@
-//! `dependsOn`: whether the Workspaces that one waits for are ready, and whether they wait for it.
+//! `dependsOn` and `outputRef`: whether the Workspaces that one waits for are ready, and whether they wait for it.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use kube::ResourceExt;
+use kube::Api;
 
-use super::context::{Scope, locked};
+use super::context::{Key, Scope, locked};
 use super::decide::Obstacle;
 use super::error::{Result, call};
 use super::references::Kind;
-use crate::api::{Reason, Workspace};
+use crate::api::{Links, Reason, Workspace};
 
 /// All that a Workspace depends on, directly or not. `None` for one that is not there, or cannot be read.
-type Upstream = BTreeMap<String, Option<Workspace>>;
+pub struct Upstream(BTreeMap<Key, Option<Workspace>>);
 
-pub async fn awaited(scope: Scope<'_>, workspace: &Workspace) -> Result<Option<Obstacle>> {
-    let (mut upstream, mut unread) = (Upstream::new(), Vec::from_iter(names(workspace)));
-    while let Some(name) = unread.pop() {
-        if name == scope.key.name || upstream.contains_key(&name) {
-            continue;
-        }
-        locked(&scope.context.references).add(scope.key, [(Kind::Workspace, name.clone())]);
-        let found = match call("read a dependency", scope.api::<Workspace>().get_opt(&name)).await {
-            Err(error) if error.is_unreadable() => None,
-            other => other?,
-        };
-        unread.extend(found.iter().flat_map(names));
-        upstream.insert(name, found);
-    }
-    Ok(judge(workspace, &upstream))
-}
-
-fn names(workspace: &Workspace) -> impl Iterator<Item = String> {
-    workspace.spec.depends_on.iter().map(|dependency| dependency.name.clone())
-}
-
-fn judge(workspace: &Workspace, upstream: &Upstream) -> Option<Obstacle> {
-    if let Some(cycle) = cycle(workspace, upstream) {
-        let message = format!("spec.dependsOn forms a cycle: {}. Remove one of these.", cycle.join(" -> "));
-        return Some(Obstacle { reason: Reason::DependencyCycle, message });
-    }
-    names(workspace).find_map(|name| {
-        let why = upstream.get(&name).and_then(Option::as_ref).map_or(Some("does not exist".into()), unready)?;
-        Some(Obstacle {
-            reason: Reason::DependencyNotReady,
-            message: format!("Waiting for Workspace {name}, which {why}."),
-        })
-    })
-}
-
-/// The shortest way from the Workspace back to itself.
-fn cycle(workspace: &Workspace, upstream: &Upstream) -> Option<Vec<String>> {
-    let own = workspace.name_any();
-    let (mut seen, mut queue) = (BTreeSet::new(), VecDeque::from([(workspace, vec![own.clone()])]));
-    while let Some((last, path)) = queue.pop_front() {
-        for name in names(last).filter(|name| seen.insert(name.clone())) {
-            let longer = [&path[..], std::slice::from_ref(&name)].concat();
-            if name == own {
-                return Some(longer);
+impl Upstream {
+    pub async fn read(scope: Scope<'_>, workspace: &Workspace) -> Result<Self> {
+        let (mut upstream, mut unread) = (Self(BTreeMap::new()), named_by(workspace));
+        while let Some(key) = unread.pop() {
+            if key == *scope.key || upstream.0.contains_key(&key) {
+                continue;
             }
-            queue.extend(upstream.get(&name).and_then(Option::as_ref).map(|next| (next, longer)));
+            locked(&scope.context.references).add_in(scope.key, &key.namespace, (Kind::Workspace, key.name.clone()));
+            let api = Api::<Workspace>::namespaced(scope.context.client.clone(), &key.namespace);
+            let found = match call("read a dependency", api.get_opt(&key.name)).await {
+                Err(error) if error.is_unreadable() => None,
+                // A controller that serves one namespace may read no other.
+                Err(error) if error.code() == Some(403) && key.namespace != scope.key.namespace => None,
+                other => other?,
+            };
+            unread.extend(found.iter().filter(|it| is_open_to(it, scope.key)).flat_map(named_by));
+            upstream.0.insert(key, found);
         }
+        Ok(upstream)
     }
-    None
+
+    /// Only if `reader` may know of it.
+    pub fn get(&self, key: &Key, reader: &Key) -> Option<&Workspace> {
+        self.0.get(key)?.as_ref().filter(|found| is_open_to(found, reader))
+    }
+
+    pub fn awaited(&self, workspace: &Workspace) -> Option<Obstacle> {
+        let own = Key::of(workspace);
+        if let Some(cycle) = self.cycle(workspace) {
+            let names: Vec<_> = cycle.iter().map(|key| key.seen_from(&own)).collect();
+            let message = format!("dependsOn and outputRef form a cycle: {}. Remove one of these.", names.join(" -> "));
+            return Some(Obstacle { reason: Reason::DependencyCycle, message });
+        }
+        named_by(workspace).into_iter().find_map(|key| {
+            let why = match self.get(&key, &own) {
+                Some(dependency) => unready(dependency)?,
+                None if key.namespace == own.namespace => "does not exist".into(),
+                // Alike, so that nobody learns what another namespace has.
+                None => format!("does not exist, or has no {} in spec.outputs.allowedNamespaces", own.namespace),
+            };
+            let message = format!("Waiting for Workspace {}, which {why}.", key.seen_from(&own));
+            Some(Obstacle { reason: Reason::DependencyNotReady, message })
+        })
+    }
+
+    /// The shortest way from the Workspace back to itself.
+    fn cycle(&self, workspace: &Workspace) -> Option<Vec<Key>> {
+        let own = Key::of(workspace);
+        let (mut seen, mut queue) = (BTreeSet::new(), VecDeque::from([(workspace, vec![own.clone()])]));
+        while let Some((last, path)) = queue.pop_front() {
+            for key in named_by(last).into_iter().filter(|key| seen.insert(key.clone())) {
+                let longer = [&path[..], std::slice::from_ref(&key)].concat();
+                if key == own {
+                    return Some(longer);
+                }
+                queue.extend(self.get(&key, &own).map(|next| (next, longer)));
+            }
+        }
+        None
+    }
 }
 
-/// A suspended Workspace will not change, so one that has been applied to its last round holds nobody up.
+fn named_by(workspace: &Workspace) -> Vec<Key> {
+    let (links, own) = (Links::from(&workspace.spec), Key::of(workspace));
+    links
+        .upstream(&own.namespace)
+        .map(|(namespace, name)| Key { namespace: namespace.into(), name: name.into() })
+        .collect()
+}
+
+fn is_open_to(workspace: &Workspace, reader: &Key) -> bool {
+    workspace.metadata.namespace.as_ref() == Some(&reader.namespace)
+        || workspace.allowed_namespaces().contains(&reader.namespace)
+}
+
+/// A suspended Workspace will not change, so one that has been applied to its last round holds nobody up. Nor does
+/// one that has only drifted.
 fn unready(dependency: &Workspace) -> Option<String> {
-    if dependency.metadata.deletion_timestamp.is_some() {
+    if dependency.is_being_deleted() {
         return Some("is being deleted".into());
     }
     let status = dependency.status.as_ref().filter(|it| Some(it.observed_generation) == dependency.metadata.generation);
@@ -74,8 +99,10 @@ fn unready(dependency: &Workspace) -> Option<String> {
         return Some("has yet to be planned".into());
     };
     let has_applied = status.last_applied_plan.is_some() || status.resource_count > Some(0);
-    let rests = ready.reason == Reason::Suspended.to_string() && has_applied && status.deferred.is_none();
-    (ready.status != "True" && !rests).then(|| format!("is not ready ({})", ready.reason))
+    let rests = Reason::Suspended.is_of(ready) && has_applied && status.deferred.is_none();
+    let has_only_drifted =
+        status.drifted().is_some_and(|it| Reason::DriftFound.is_of(it)) && !Reason::Applying.is_of(ready);
+    (ready.status != "True" && !rests && !has_only_drifted).then(|| format!("is not ready ({})", ready.reason))
 }
 
 #[cfg(test)]
@@ -84,22 +111,23 @@ mod tests {
 
     use super::*;
 
-    /// Each is a name, what it depends on, and its reason. The first is judged.
+    /// Each is a name, what it depends on, and its reason, with that of `Drifted` after a plus. The first is judged.
     fn check(all: &[(&str, &[&str], &str)]) -> String {
-        let mut all = all.iter().map(|(name, on, reason)| {
-            let status = if *reason == "UpToDate" { "True" } else { "False" };
-            let at = "2030-01-01T00:00:00Z";
-            let ready =
-                json!({"type": "Ready", "status": status, "reason": reason, "message": "", "lastTransitionTime": at});
+        let mut all = all.iter().map(|(name, on, reasons)| {
+            let conditions = ["Ready", "Drifted"].into_iter().zip(reasons.split('+')).map(|(kind, reason)| {
+                let (status, at) = (if reason == "UpToDate" { "True" } else { "False" }, "2030-01-01T00:00:00Z");
+                json!({"type": kind, "status": status, "reason": reason, "message": "", "lastTransitionTime": at})
+            });
             serde_json::from_value::<Workspace>(json!({
-                "metadata": {"name": name, "generation": if reason.is_empty() { 2 } else { 1 }},
+                "metadata": {"name": name, "namespace": "team", "generation": if reasons.is_empty() { 2 } else { 1 }},
                 "spec": {"source": {}, "dependsOn": on.iter().map(|name| json!({"name": name})).collect::<Vec<_>>()},
-                "status": {"observedGeneration": 1, "conditions": [ready], "resourceCount": 1},
+                "status": {"observedGeneration": 1, "conditions": conditions.collect::<Vec<_>>(), "resourceCount": 1},
             }))
             .unwrap()
         });
         let first = all.next().unwrap();
-        judge(&first, &all.map(|each| (each.name_any(), Some(each))).collect()).map_or("free".into(), |it| it.message)
+        let upstream = Upstream(all.map(|each| (Key::of(&each), Some(each))).collect());
+        upstream.awaited(&first).map_or("free".into(), |it| it.message)
     }
 
     #[test]
@@ -109,7 +137,9 @@ mod tests {
             (check(&[("a", &["b", "c"], ""), ("b", &["c"], READY), ("c", &[], "Suspended")]), "free"),
             (check(&[("a", &["b"], "")]), "b, which does not exist"),
             (check(&[("a", &["b"], ""), ("b", &[], "")]), "yet to be planned"),
-            (check(&[("a", &["b"], ""), ("b", &[], "Applying")]), "not ready (Applying)"),
+            (check(&[("a", &["b"], ""), ("b", &[], "Applying+DriftFound")]), "not ready (Applying)"),
+            (check(&[("a", &["b"], ""), ("b", &[], "AwaitingApproval+DriftFound")]), "free"),
+            (check(&[("a", &["b"], ""), ("b", &[], "AwaitingApproval+DriftAndChange")]), "not ready"),
             (check(&[("a", &["a"], "")]), "a -> a"),
             (check(&[("a", &["b"], ""), ("b", &["c"], READY), ("c", &["b", "a"], READY)]), "a -> b -> c -> a"),
             (check(&[("a", &["b"], ""), ("b", &["b"], "DependencyCycle")]), "not ready (DependencyCycle)"),

@@ -4,6 +4,7 @@ use kube::runtime::events::{Event, EventType};
 use kube::{Resource, ResourceExt};
 
 use super::context::Scope;
+use super::policy;
 use crate::api::{Plan, Reason, Workspace, WorkspaceStatus, shorten};
 use crate::cluster::deadline;
 
@@ -21,14 +22,24 @@ pub async fn changed(scope: Scope<'_>, workspace: &Workspace, new: &WorkspaceSta
     if let Some(source) = new.source_ready().filter(|source| source.status == "False" && Some(&source.reason) != was) {
         publish(scope, workspace, EventType::Warning, &source.reason, &source.message, None).await;
     }
+    let was = old.drifted().map(|drifted| &drifted.status);
+    if let Some(drifted) = new.drifted().filter(|drifted| drifted.status != "False" && Some(&drifted.status) != was) {
+        publish(scope, workspace, EventType::Warning, &drifted.reason, &drifted.message, None).await;
+    }
     let Some(ready) = new.ready() else { return };
-    let stalled = new.conditions.iter().any(|condition| condition.type_ == "Stalled");
     let troubles = [Reason::PlanFailed, Reason::ApplyFailed, Reason::StateLocked, Reason::ReconcileFailed];
-    let warns = stalled || troubles.iter().any(|reason| reason.to_string() == ready.reason);
+    let warns = new.holds("Stalled") || troubles.iter().any(|reason| reason.is_of(ready));
     if old.ready().map(|was| &was.reason) != Some(&ready.reason) || old.current_plan != new.current_plan {
         let kind = if warns { EventType::Warning } else { EventType::Normal };
         publish(scope, workspace, kind, &ready.reason, &ready.message, new.current_plan.as_deref()).await;
+        if Reason::AwaitingApproval.is_of(ready) && policy::is_missing(scope.context, &scope.key.namespace).await {
+            publish(scope, workspace, EventType::Warning, "ApprovalPolicyMissing", policy::MISSING, None).await;
+        }
     }
+}
+
+pub async fn let_go(scope: Scope<'_>, workspace: &Workspace, why: &str) {
+    publish(scope, workspace, EventType::Normal, "Deleted", why, None).await;
 }
 
 pub async fn superseded(scope: Scope<'_>, workspace: &Workspace, plan: &Plan) {

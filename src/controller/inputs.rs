@@ -12,13 +12,13 @@ use sha2::Sha256;
 use super::context::Scope;
 use super::decide::Obstacle;
 use super::error::{Result, call};
+use super::outputs::Passed;
 use super::references::{Kind, Reference};
-use super::source;
-use crate::api::{
-    Artifact, Reason, RunInputs, Variable, VariableInput, VariableSource, VariablesFrom, Workspace, names,
-};
+use super::variables::Pruned;
+use super::{source, variables};
+use crate::api::{Artifact, DeletionPolicy, Reason, RunInputs, VariableInput, VariablesFrom, Workspace, names};
 
-const MAX_INPUT_BYTES: usize = 32 << 20;
+pub const MAX_INPUT_BYTES: usize = 32 << 20;
 
 type Data = BTreeMap<String, Bytes>;
 pub type Checked<T> = std::result::Result<T, Obstacle>;
@@ -54,7 +54,7 @@ impl Origin {
 pub fn references(workspace: &Workspace) -> BTreeSet<Reference> {
     let spec = &workspace.spec;
     let files = spec.source.config_map.iter().map(|map| (Kind::ConfigMap, map.name.clone()));
-    let named = spec.variables.iter().filter_map(variable_key).map(|(object, _)| object);
+    let named = spec.variables.iter().filter_map(variables::key_of).map(|(object, _)| object);
     let offered = spec.variables_from.iter().filter_map(variables_object);
     let env = spec.runner.env.iter().filter_map(env_key).map(|(object, ..)| object);
     let env_from = spec.runner.env_from.iter().filter_map(env_object).map(|(object, _)| object);
@@ -100,20 +100,25 @@ fn as_bytes(texts: BTreeMap<String, String>) -> impl Iterator<Item = (String, By
 pub fn resolve(
     workspace: &Workspace,
     objects: &Objects,
+    passed: &Passed,
     artifact: Option<Checked<Artifact>>,
     digest_key: Bytes,
 ) -> Checked<Resolved> {
-    let spec = &workspace.spec;
+    let (spec, mut pruned) = (&workspace.spec, Pruned::of(workspace));
     let files = match &spec.source.config_map {
-        Some(map) => objects.data(&(Kind::ConfigMap, map.name.clone()), "source.configMap")?.clone(),
+        Some(map) => {
+            let found = objects.data(&(Kind::ConfigMap, map.name.clone()), "source.configMap");
+            pruned.allow(found)?.cloned().unwrap_or_default()
+        }
         None => as_bytes(spec.source.files.clone().unwrap_or_default()).collect(),
     };
     let env = objects.env(workspace)?;
     let names_from =
         |wanted| env.iter().filter(|(_, (_, from))| *from == wanted).map(|(name, _)| name.clone()).collect();
-    let remote = source::remote(&spec.source, objects, artifact);
-    let live = source::credentials(spec, objects)
-        .and_then(|hosts| Ok((hosts, source::providers(spec, objects, &[Kind::ConfigMap, Kind::Secret])?)));
+    let remote = pruned.allow(source::remote(&spec.source, objects, artifact)).map(Option::flatten);
+    let live = source::credentials(spec, objects, &mut pruned).and_then(|hosts| {
+        Ok((hosts, source::providers(spec, objects, &[Kind::ConfigMap, Kind::Secret], &mut pruned)?))
+    });
     let (unplannable, unrunnable) = (remote.as_ref().err().cloned(), live.as_ref().err().cloned());
     let (credentials, providers) = live.unwrap_or_default();
     let mut inputs = RunInputs {
@@ -123,7 +128,7 @@ pub fn resolve(
         providers,
         path: spec.source.path.clone().unwrap_or_default(),
         var_files: spec.var_files.clone(),
-        variables: objects.variables(workspace)?,
+        variables: variables::resolve(workspace, objects, passed, &mut pruned)?,
         secret_env: names_from(Origin::Secret),
         plain_env: names_from(Origin::Plain),
         terraform_workspace: spec.terraform_workspace.clone(),
@@ -134,6 +139,9 @@ pub fn resolve(
         parallelism: spec.runner.parallelism.try_into().unwrap_or(1),
         timeout: spec.runner.timeout.into(),
         grace: spec.runner.grace(),
+        auto_when: spec.approval.auto_when.clone(),
+        destroys_on_deletion: spec.deletion_policy == DeletionPolicy::Destroy,
+        pruned: pruned.0,
         digest_key,
         digest: String::new(),
     };
@@ -150,16 +158,22 @@ pub fn resolve(
 /// A field that is new must add nothing while it is unset: an upgrade of loam would otherwise void every Plan.
 fn digest(workspace: &Workspace, objects: &Objects, inputs: &RunInputs) -> Checked<String> {
     let spec = &workspace.spec;
-    let module = (&inputs.files, &inputs.path, &inputs.var_files, &inputs.variables);
+    let variables: Vec<_> =
+        inputs.variables.iter().map(|it| VariableInput { offered_by: None, ..it.clone() }).collect();
+    let module = (&inputs.files, &inputs.path, &inputs.var_files, variables);
     let settings = (&spec.state, &spec.runner);
     let occasion = (workspace.uid(), workspace.requests().collect::<Vec<_>>());
-    let first = keyed(&inputs.digest_key, &(module, settings, occasion))?;
+    let mut first = keyed(&inputs.digest_key, &(module, settings, occasion))?;
+    if workspace.is_being_deleted() {
+        first = keyed(&inputs.digest_key, &(first, "deleted"))?;
+    }
     if (spec.source.files.is_some() || spec.source.config_map.is_some()) && spec.providers.is_empty() {
         return Ok(first);
     }
     let git = spec.source.git.as_ref().map(|git| (&git.url, &git.reference));
     let oci = spec.source.oci.as_ref().map(|oci| (&oci.url, &oci.reference));
-    let providers = (&spec.providers, source::providers(spec, objects, &[Kind::ConfigMap])?);
+    let providers =
+        (&spec.providers, source::providers(spec, objects, &[Kind::ConfigMap], &mut Pruned::of(workspace))?);
     keyed(&inputs.digest_key, &(first, git, oci, &spec.source.flux, &spec.source.module, providers))
 }
 
@@ -180,39 +194,9 @@ impl Objects {
         self.0.get(object).ok_or_else(|| missing(format!("{}, named in spec.{field}, does not exist.", show(object))))
     }
 
-    fn value(&self, object: &Reference, key: &str, field: &str) -> Checked<&Bytes> {
+    pub fn value(&self, object: &Reference, key: &str, field: &str) -> Checked<&Bytes> {
         let absent = || missing(format!("{} has no key {key:?}, which spec.{field} asks for.", show(object)));
         self.data(object, field)?.get(key).ok_or_else(absent)
-    }
-
-    fn variables(&self, workspace: &Workspace) -> Checked<Vec<VariableInput>> {
-        let (mut all, mut size) = (Vec::new(), 0);
-        let mut add = |name: &str, (object, key): (&Reference, &str), bytes: &Bytes, source| {
-            size += bytes.len();
-            if size > MAX_INPUT_BYTES {
-                return Err(too_large());
-            }
-            let text = text(object, key, bytes)?;
-            all.push(VariableInput { name: name.into(), text, source, sensitive: object.0 == Kind::Secret });
-            Ok(())
-        };
-        for object in workspace.spec.variables_from.iter().filter_map(variables_object) {
-            // A key such as `keystore.p12` is no variable's name.
-            for (key, bytes) in self.data(&object, "variablesFrom")?.iter().filter(|(key, _)| !key.contains('.')) {
-                add(key, (&object, key), bytes, VariableSource::Offered)?;
-            }
-        }
-        let mut literals = Vec::new();
-        for variable in &workspace.spec.variables {
-            let name = variable.name.clone();
-            if let Some((object, key)) = variable_key(variable) {
-                add(&name, (&object, key), self.value(&object, key, "variables")?, VariableSource::Named)?;
-            } else {
-                let text = variable.value.clone().unwrap_or_default().to_string();
-                literals.push(VariableInput { name, text, source: VariableSource::Json, sensitive: false });
-            }
-        }
-        Ok([all, literals].concat())
     }
 
     /// Each variable's value, and where it is from. Those that only a kubelet can fill in are left out.
@@ -248,13 +232,6 @@ impl Objects {
     }
 }
 
-fn variable_key(variable: &Variable) -> Option<(Reference, &str)> {
-    let from = variable.value_from.as_ref()?;
-    let secret = from.secret_key_ref.as_ref().map(|key| (Kind::Secret, key));
-    let (kind, key) = secret.or(from.config_map_key_ref.as_ref().map(|key| (Kind::ConfigMap, key)))?;
-    Some(((kind, key.name.clone()), &key.key))
-}
-
 pub fn variables_object(from: &VariablesFrom) -> Option<Reference> {
     let secret = from.secret_ref.as_ref().map(|secret| (Kind::Secret, secret.name.clone()));
     secret.or(from.config_map_ref.as_ref().map(|map| (Kind::ConfigMap, map.name.clone())))
@@ -276,11 +253,11 @@ fn env_object(source: &EnvFromSource) -> Option<(Reference, bool)> {
     Some(((kind, name.clone()), optional == Some(true)))
 }
 
-fn show((kind, name): &Reference) -> String {
+pub fn show((kind, name): &Reference) -> String {
     format!("{kind:?} {name:?}")
 }
 
-fn missing(message: String) -> Obstacle {
+pub fn missing(message: String) -> Obstacle {
     Obstacle { reason: Reason::InputMissing, message }
 }
 
@@ -288,7 +265,7 @@ pub fn invalid(message: String) -> Obstacle {
     Obstacle { reason: Reason::InvalidSpec, message }
 }
 
-fn too_large() -> Obstacle {
+pub fn too_large() -> Obstacle {
     invalid(format!("What the Workspace refers to is larger than {} MiB in all.", MAX_INPUT_BYTES >> 20))
 }
 
@@ -303,7 +280,7 @@ mod tests {
         let workspace = serde_json::from_value(json!({"metadata": {"name": "w", "uid": "u"}, "spec": spec})).unwrap();
         let data = |text| Data::from([("k".into(), Bytes::from(text))]);
         let objects = [((Kind::Secret, "s".into()), data(secret)), ((Kind::ConfigMap, "c".into()), data(map))];
-        resolve(&workspace, &Objects(objects.into()), None, "key".into()).unwrap()
+        resolve(&workspace, &Objects(objects.into()), &Passed::new(), None, "key".into()).unwrap()
     }
 
     #[test]

@@ -11,7 +11,7 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Registry, Unit};
 
 use super::context::{Key, locked};
-use crate::api::Stage;
+use crate::api::{Stage, WorkspaceStatus};
 
 type By<M> = Family<[(&'static str, String); 1], M>;
 
@@ -23,7 +23,10 @@ pub struct Metrics {
     runs_started: By<Counter>,
     runs: By<Gauge>,
     workspaces: By<Gauge>,
-    reasons: Mutex<BTreeMap<Key, String>>,
+    conditions: By<Gauge>,
+    policy_missing: Gauge,
+    /// What each Workspace is counted under: its reason, and its conditions.
+    counted: Mutex<BTreeMap<Key, (String, Vec<&'static str>)>>,
 }
 
 impl Metrics {
@@ -36,7 +39,9 @@ impl Metrics {
             runs_started: By::default(),
             runs: By::default(),
             workspaces: By::default(),
-            reasons: Mutex::default(),
+            conditions: By::default(),
+            policy_missing: Gauge::default(),
+            counted: Mutex::default(),
         };
         let registry = &mut all.registry;
         registry.register("leader", "Whether this replica is the leader", all.leader.clone());
@@ -48,16 +53,28 @@ impl Metrics {
             all.reconcile_time.clone(),
         );
         registry.register("runs_started", "Runs started, by stage", all.runs_started.clone());
-        registry.register("runs", "Runs that are active, and queued behind --max-runs", all.runs.clone());
+        registry.register(
+            "runs",
+            "Runs that are active, stuck before their start, or queued behind --max-runs",
+            all.runs.clone(),
+        );
         registry.register("workspaces", "Workspaces, by the reason of their Ready condition", all.workspaces.clone());
+        registry.register("workspace_conditions", "Workspaces for which a condition holds", all.conditions.clone());
+        registry.register("approval_policy_missing", "Whether it was when last asked", all.policy_missing.clone());
         all
     }
 
     pub fn set_leader(&self, leads: bool) {
         self.leader.set(leads.into());
-        locked(&self.reasons).clear();
+        locked(&self.counted).clear();
         self.workspaces.clear();
-        self.set_runs((0, 0));
+        self.conditions.clear();
+        self.set_runs((0, 0, 0));
+        self.set_policy_missing(false);
+    }
+
+    pub fn set_policy_missing(&self, missing: bool) {
+        self.policy_missing.set(missing.into());
     }
 
     pub fn count_reconcile(&self, result: &str, took: Duration) {
@@ -65,26 +82,32 @@ impl Metrics {
         self.reconcile_time.observe(took.as_secs_f64());
     }
 
-    pub fn count_run(&self, stage: Stage) {
-        self.runs_started.get_or_create(&[("stage", stage.to_string())]).inc();
+    pub fn count_run(&self, stage: Stage, is_check: bool) {
+        let stage = if is_check && stage == Stage::Plan { "check".into() } else { stage.to_string() };
+        self.runs_started.get_or_create(&[("stage", stage)]).inc();
     }
 
-    pub fn set_runs(&self, (active, queued): (usize, usize)) {
-        for (state, count) in [("active", active), ("queued", queued)] {
+    pub fn set_runs(&self, (running, stuck, queued): (usize, usize, usize)) {
+        for (state, count) in [("active", running - stuck), ("stuck", stuck), ("queued", queued)] {
             self.runs.get_or_create(&[("state", state.into())]).set(count.try_into().unwrap_or(i64::MAX));
         }
     }
 
     /// `None` for a Workspace that is gone.
-    pub fn set_reason(&self, key: &Key, reason: Option<String>) {
-        let mut reasons = locked(&self.reasons);
-        if let Some(old) = reasons.remove(key) {
-            self.workspaces.get_or_create(&[("reason", old)]).dec();
+    pub fn set_status(&self, key: &Key, status: Option<&WorkspaceStatus>) {
+        let new = status.and_then(|status| {
+            let holding = ["Stalled", "Drifted"].into_iter().filter(|kind| status.holds(kind));
+            Some((status.ready()?.reason.clone(), holding.collect::<Vec<_>>()))
+        });
+        let mut counted = locked(&self.counted);
+        for (entry, step) in [(counted.remove(key).as_ref(), -1), (new.as_ref(), 1)] {
+            let Some((reason, conditions)) = entry else { continue };
+            self.workspaces.get_or_create(&[("reason", reason.clone())]).inc_by(step);
+            for kind in conditions {
+                self.conditions.get_or_create(&[("type", (*kind).into())]).inc_by(step);
+            }
         }
-        if let Some(new) = reason {
-            self.workspaces.get_or_create(&[("reason", new.clone())]).inc();
-            reasons.insert(key.clone(), new);
-        }
+        counted.extend(new.map(|new| (key.clone(), new)));
     }
 
     pub fn text(&self) -> String {

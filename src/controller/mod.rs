@@ -8,6 +8,7 @@ mod chores;
 mod claim;
 mod context;
 mod decide;
+mod deletion;
 mod dependencies;
 mod error;
 mod events;
@@ -20,12 +21,15 @@ mod locks;
 mod looks;
 mod metrics;
 mod observe;
+mod outputs;
+mod policy;
 mod reconcile;
 mod references;
 mod runs;
 mod slots;
 mod source;
 mod triggers;
+mod variables;
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
@@ -50,9 +54,9 @@ use self::leader::Election;
 use self::metrics::Metrics;
 use self::runs::{Backend, Processes};
 pub use self::runs::{CacheVolume, Jobs};
-use self::slots::Slots;
+use self::slots::{Load, Slots, Work};
 use self::triggers::Named;
-use crate::api::{Downloads, names};
+use crate::api::{Downloads, Limits, names};
 use crate::diagnostic::{Diagnostic, Result};
 
 const RECONCILES_AT_ONCE: u16 = 16;
@@ -68,6 +72,7 @@ pub struct Settings {
     pub plugin_dirs: Vec<PathBuf>,
     /// Its cache folder is set for each namespace.
     pub downloads: Downloads,
+    pub limits: Limits,
     /// For every run and look, such as a proxy.
     pub runner_env: Vec<(String, String)>,
     /// The namespace for copies of states, if any are made.
@@ -76,6 +81,13 @@ pub struct Settings {
     pub namespace: Option<String>,
     pub selector: Option<String>,
     pub metrics_address: Option<SocketAddr>,
+}
+
+impl Settings {
+    /// Where the leader is elected.
+    fn home(&self) -> &str {
+        self.namespace.as_ref().unwrap_or(&self.cluster.default_namespace)
+    }
 }
 
 #[derive(Clone)]
@@ -100,9 +112,8 @@ pub async fn run(settings: Settings, shutdown: CancellationToken) -> Result<()> 
         tokio::spawn(health::serve(listener, metrics.clone()));
     }
 
-    let home = settings.namespace.as_ref().unwrap_or(&settings.cluster.default_namespace);
     let lease = settings.selector.as_ref().map_or("loam-leader".into(), |shard| names::derived("loam-leader", shard));
-    let mut election = Election::new(Api::namespaced(client.clone(), home), lease);
+    let mut election = Election::new(Api::namespaced(client.clone(), settings.home()), lease);
     loop {
         let since = tokio::select! {
             biased;
@@ -149,6 +160,7 @@ fn context(
         settled: Mutex::default(),
         can_hold: false,
         freeing: Default::default(),
+        policy: Mutex::default(),
         slots: Mutex::new(Slots::new(settings.max_runs)),
         failures: Mutex::default(),
         waker,
@@ -180,7 +192,7 @@ async fn check_access(context: &Context) -> Result<()> {
 async fn lead(context: Arc<Context>, wakes: mpsc::UnboundedReceiver<Key>, shutdown: CancellationToken) {
     // Runs that an earlier leader started count against the limit before any Workspace is reconciled.
     for key in triggers::with_runs(&context).await.unwrap_or_default() {
-        locked(&context.slots).occupy(&key);
+        locked(&context.slots).occupy(&key, Load { work: Work::Plan, stuck: false });
         context.wake(key);
     }
     let (names, writer) = reflector::store::<Named>();
@@ -209,6 +221,7 @@ async fn lead(context: Arc<Context>, wakes: mpsc::UnboundedReceiver<Key>, shutdo
     let tend_look = |namespace: String| async move { looks::tend(context, &namespace).await };
     let tend_states = |namespace: String| async move { keep::tend(context, &namespace).await };
     tokio::select! {
+        () = policy::check_at_start(context).then(|()| std::future::pending()) => {}
         () = context.keep_chores.serve(BETWEEN_CHORES, tend_states) => {}
         () = results.for_each_concurrent(None, &when_not_ours) => {}
         () = context.look_chores.serve(BETWEEN_CHORES, tend_look) => {}

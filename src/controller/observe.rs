@@ -1,5 +1,7 @@
 //! Reading what a decision is made from. All of it comes from the API server, so none of it is behind our own writes.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::jiff::Timestamp;
@@ -8,17 +10,18 @@ use kube::api::ListParams;
 
 use super::context::{Scope, locked};
 use super::decide::{Observed, Obstacle, Subject, last_revision, may_be_the_states_fault};
+use super::dependencies::Upstream;
 use super::error::{Result, call};
 use super::inputs::{self, Checked, Resolved};
-use super::references::Kind;
-use super::{adopt, claim, dependencies, flux, runs, source};
+use super::references::{Kind, Reference};
+use super::{adopt, claim, deletion, flux, outputs, runs, source};
 use crate::api::{Plan, Reason, Workspace, names};
 use crate::cluster::{Holder, StateName};
 
-/// `None` also for one that is being deleted.
+/// `None` also for one that is being deleted, unless it is held for a destroy.
 pub async fn workspace(scope: Scope<'_>) -> Result<Option<Workspace>> {
     let found = call("read the Workspace", scope.api::<Workspace>().get_opt(&scope.key.name)).await?;
-    Ok(found.filter(|workspace| workspace.metadata.deletion_timestamp.is_none()))
+    Ok(found.filter(|workspace| !workspace.is_being_deleted() || workspace.is_held()))
 }
 
 /// The Plans and runs that go by the Workspace's name.
@@ -33,31 +36,38 @@ pub async fn children(scope: Scope<'_>) -> Result<Observed> {
 
 /// The Workspace with its lock and its inputs.
 pub async fn subject(scope: Scope<'_>, workspace: Workspace, plans: &[Plan]) -> Result<(Subject, Option<Resolved>)> {
-    let (resolved, lock, state_mark) = match claim::state_of(&workspace) {
+    let (state, is_deleted) = (claim::state_of(&workspace), workspace.is_being_deleted());
+    // Otherwise every record of an apply would wake the Workspace.
+    let awaits_repair = may_be_the_states_fault(plans);
+    locked(&scope.context.references).set(scope.key, references(&workspace, state.as_ref().ok(), awaits_repair));
+    let upstream = Upstream::read(scope, &workspace).await?;
+    let (resolved, lock, state_mark) = match &state {
         Ok(state) => {
-            let mut references = inputs::references(&workspace);
-            references.extend([(Kind::Secret, state.secret()), (Kind::Secret, claim::name(&state))]);
-            references.extend(workspace.spec.source.flux.iter().map(|it| (Kind::Flux(it.kind), it.name.clone())));
-            references.insert((Kind::Lease, state.lease()));
-            // Otherwise every record of an apply would wake the Workspace.
-            let awaits_repair = may_be_the_states_fault(plans);
-            references.extend(awaits_repair.then(|| (Kind::State, state.secret())));
-            locked(&scope.context.references).set(scope.key, references);
-            let mark = async { if awaits_repair { state_mark(scope, &state).await.map(Some) } else { Ok(None) } };
-            futures::try_join!(resolve(scope, &workspace, &state), holder(scope, &state), mark)?
+            let mark = async { if awaits_repair { state_mark(scope, state).await.map(Some) } else { Ok(None) } };
+            futures::try_join!(resolve(scope, &workspace, state, &upstream), holder(scope, state), mark)?
         }
         Err(error) => {
             (Err(inputs::invalid(format!("{error} Make the Workspace anew with spec.state.secretSuffix."))), None, None)
         }
     };
     let inputs = resolved.as_ref().map(|resolved| resolved.inputs.digest.clone()).map_err(Obstacle::clone);
+    let (remains, awaited) = match is_deleted {
+        true => deletion::observe(scope, &workspace, inputs.as_ref().err()).await.map(|(it, wait)| (Some(it), wait))?,
+        false => (None, upstream.awaited(&workspace)),
+    };
+    let published = match state.ok().filter(|_| inputs.is_ok() && !is_deleted) {
+        Some(state) => Some(outputs::publish(scope, &workspace, &state).await?),
+        None => None,
+    };
     let (resolved, planned) = (resolved.ok(), last_revision(&workspace, plans));
     let subject = Subject {
-        latest: source::latest(scope, &workspace.spec.source, resolved.as_ref(), planned),
+        latest: source::latest(scope, &workspace.spec.source, resolved.as_ref().filter(|_| !is_deleted), planned),
         credentials: resolved.as_ref().map(|it| it.credentials.clone()),
         unplannable: resolved.as_ref().and_then(|it| it.unplannable.clone()),
         unrunnable: resolved.as_ref().and_then(|it| it.unrunnable.clone()),
-        awaited: dependencies::awaited(scope, &workspace).await?,
+        awaited,
+        remains,
+        published,
         state_mark,
         workspace,
         inputs,
@@ -67,20 +77,44 @@ pub async fn subject(scope: Scope<'_>, workspace: Workspace, plans: &[Plan]) -> 
     Ok((subject, resolved))
 }
 
-async fn resolve(scope: Scope<'_>, workspace: &Workspace, state: &StateName) -> Result<Checked<Resolved>> {
+fn references(workspace: &Workspace, state: Option<&StateName>, awaits_repair: bool) -> BTreeSet<Reference> {
+    let mut references = inputs::references(workspace);
+    references.extend(workspace.spec.source.flux.iter().map(|it| (Kind::Flux(it.kind), it.name.clone())));
+    if let Some(state) = state {
+        references.extend([(Kind::Secret, state.secret()), (Kind::Secret, claim::name(state))]);
+        references.insert((Kind::Lease, state.lease()));
+        references.extend(awaits_repair.then(|| (Kind::State, state.secret())));
+    }
+    references
+}
+
+async fn resolve(
+    scope: Scope<'_>,
+    workspace: &Workspace,
+    state: &StateName,
+    upstream: &Upstream,
+) -> Result<Checked<Resolved>> {
+    if workspace.finalizers().iter().any(|finalizer| finalizer == "foregroundDeletion") {
+        // It would take each new claim and Plan too.
+        let message = "Waiting for the garbage collector to delete what the Workspace owns.".into();
+        return Ok(Err(Obstacle { reason: Reason::Planning, message }));
+    }
     let artifact = async {
         let Some(source) = &workspace.spec.source.flux else { return Ok(None) };
         flux::artifact(scope, source).await.map(Some)
     };
     let own_state = async {
         let key = claim::take(scope, workspace, state).await?;
-        let adopted = if key.is_ok() { adopt::adopt(scope, workspace, state).await? } else { Ok(()) };
+        // One that is being deleted must not take over a state in order to destroy it.
+        let may_adopt = key.is_ok() && !workspace.is_being_deleted();
+        let adopted = if may_adopt { adopt::adopt(scope, workspace, state).await? } else { Ok(()) };
         Ok((key, adopted.and(require_state(scope, workspace, state).await?)))
     };
-    let (artifact, (key, present), objects) =
-        futures::try_join!(artifact, own_state, inputs::fetch(scope, inputs::references(workspace)))?;
+    let (objects, passed) =
+        (inputs::fetch(scope, inputs::references(workspace)), outputs::passed(scope, workspace, upstream));
+    let (artifact, (key, present), objects, passed) = futures::try_join!(artifact, own_state, objects, passed)?;
     let usable = scope.context.backend.check(&workspace.spec.runner);
-    Ok(key.and_then(|key| inputs::resolve(workspace, &present.and(usable).and(objects)?, artifact, key)))
+    Ok(key.and_then(|key| inputs::resolve(workspace, &present.and(usable).and(objects)?, &passed, artifact, key)))
 }
 
 async fn state_mark(scope: Scope<'_>, state: &StateName) -> Result<String> {

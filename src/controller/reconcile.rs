@@ -11,13 +11,14 @@ use super::act::Actor;
 use super::context::{Scope, locked};
 use super::decide::{Action, Decision, Observed, decide};
 use super::error::{Result, call};
-use super::{events, looks, observe};
+use super::{deletion, events, looks, observe};
 use crate::api::{Health, Reason, Workspace, WorkspaceStatus};
 
 /// Catches what happened while a watch was down.
 const RESYNC: Duration = Duration::from_mins(5);
 
 /// Brings a Workspace one step on, and says how long it can then be left alone.
+#[tracing::instrument(level = "debug", skip_all, fields(namespace = scope.key.namespace, workspace = scope.key.name))]
 pub async fn reconcile(scope: Scope<'_>) -> Duration {
     let started = Instant::now();
     // Plans are read first: an approval that is seen then comes with every edit and rotation that was made before it.
@@ -33,7 +34,7 @@ pub async fn reconcile(scope: Scope<'_>) -> Duration {
         Ok(recheck) => {
             scope.context.metrics.count_reconcile("ok", started.elapsed());
             locked(&scope.context.failures).remove(scope.key);
-            return recheck.unwrap_or(RESYNC);
+            return recheck.map_or(RESYNC, |recheck| recheck.min(RESYNC));
         }
     };
     if !error.is_race() {
@@ -60,10 +61,14 @@ async fn reconcile_workspace(
     if let Some(status) = status {
         write_status(scope, &workspace, status).await?;
     }
-    Ok(result?.recheck)
+    result.map(|decision| decision.recheck.into_iter().chain(decision.next_check).min())
 }
 
 async fn step(scope: Scope<'_>, workspace: &Workspace, children: Result<Observed>) -> Result<Decision> {
+    if deletion::follow_policy(scope, workspace).await.inspect_err(|_| stop_waiting(scope))? {
+        // That write brings on the next reconcile.
+        return Ok(Decision::default());
+    }
     let children = children.inspect_err(|_| stop_waiting(scope))?;
     let (subject, resolved) =
         observe::subject(scope, workspace.clone(), &children.plans).await.inspect_err(|_| stop_waiting(scope))?;
@@ -100,7 +105,7 @@ async fn tend_leftovers(scope: Scope<'_>, mut observed: Observed) -> Result<()> 
     locked(&scope.context.references).forget(scope.key);
     looks::ask(scope, None);
     locked(&scope.context.failures).remove(scope.key);
-    scope.context.metrics.set_reason(scope.key, None);
+    scope.context.metrics.set_status(scope.key, None);
     let decision = decide_within_limit(scope, &mut observed);
     Actor::new(scope, &observed, None).perform(&decision.actions).await
 }
@@ -137,11 +142,14 @@ fn launches(decision: &Decision) -> bool {
 fn decide_within_limit(scope: Scope<'_>, observed: &mut Observed) -> Decision {
     let mut decision = decide(observed);
     let mut slots = locked(&scope.context.slots);
-    if !launches(&decision) {
-        if decision.busy { slots.occupy(scope.key) } else { slots.leave(scope.key) }
-    } else if !slots.ask(scope.key) {
-        observed.subject.iter_mut().for_each(|subject| subject.may_start = false);
-        decision = decide(observed);
+    match decision.busy {
+        None => slots.leave(scope.key),
+        Some(load) if !launches(&decision) => slots.occupy(scope.key, load),
+        Some(load) if slots.ask(scope.key, load.work) => {}
+        Some(_) => {
+            observed.subject.iter_mut().for_each(|subject| subject.may_start = false);
+            decision = decide(observed);
+        }
     }
     drop(slots);
     pass_turn(scope);
@@ -175,7 +183,7 @@ fn failed(workspace: &Workspace, message: &str) -> WorkspaceStatus {
 }
 
 async fn write_status(scope: Scope<'_>, workspace: &Workspace, status: WorkspaceStatus) -> Result<()> {
-    scope.context.metrics.set_reason(scope.key, status.ready().map(|ready| ready.reason.clone()));
+    scope.context.metrics.set_status(scope.key, Some(&status));
     if workspace.status.as_ref() == Some(&status) {
         return Ok(());
     }

@@ -17,33 +17,47 @@ pub enum Kind {
 }
 
 pub type Reference = (Kind, String);
+/// With its namespace.
+type Target = (Reference, String);
 
-/// By namespace, then by Workspace.
 #[derive(Default)]
-pub struct References(BTreeMap<String, BTreeMap<String, BTreeSet<Reference>>>);
+pub struct References {
+    targets: BTreeMap<Key, Vec<Target>>,
+    users: BTreeMap<Target, BTreeSet<Key>>,
+}
 
 impl References {
     /// Call this before reading the objects, so that no change falls between.
     pub fn set(&mut self, key: &Key, references: BTreeSet<Reference>) {
-        self.0.entry(key.namespace.clone()).or_default().insert(key.name.clone(), references);
+        self.forget(key);
+        self.add(key, references);
     }
 
     pub fn add(&mut self, key: &Key, more: impl IntoIterator<Item = Reference>) {
-        self.0.entry(key.namespace.clone()).or_default().entry(key.name.clone()).or_default().extend(more);
+        more.into_iter().for_each(|reference| self.add_in(key, &key.namespace, reference));
+    }
+
+    pub fn add_in(&mut self, key: &Key, namespace: &str, reference: Reference) {
+        let target = (reference, namespace.to_owned());
+        if self.users.entry(target.clone()).or_default().insert(key.clone()) {
+            self.targets.entry(key.clone()).or_default().push(target);
+        }
     }
 
     pub fn forget(&mut self, key: &Key) {
-        if self.0.get_mut(&key.namespace).is_some_and(|all| all.remove(&key.name).is_some() && all.is_empty()) {
-            self.0.remove(&key.namespace);
+        for target in self.targets.remove(key).unwrap_or_default() {
+            if self.users.get_mut(&target).is_some_and(|users| users.remove(key) && users.is_empty()) {
+                self.users.remove(&target);
+            }
         }
     }
 
     pub fn has_any(&self, kind: Kind) -> bool {
-        self.0.values().flat_map(BTreeMap::values).flatten().any(|(each, _)| *each == kind)
+        let first = self.users.range(((kind, String::new()), String::new())..).next();
+        first.is_some_and(|(((found, _), _), _)| *found == kind)
     }
 
     pub fn users(&self, namespace: &str, reference: &Reference) -> Vec<Key> {
-        let users = self.0.get(namespace).into_iter().flatten().filter(|(_, all)| all.contains(reference));
-        users.map(|(name, _)| Key { namespace: namespace.into(), name: name.clone() }).collect()
+        self.users.get(&(reference.clone(), namespace.into())).into_iter().flatten().cloned().collect()
     }
 }

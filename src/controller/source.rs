@@ -7,10 +7,11 @@ use super::decide::{Latest, Obstacle};
 use super::inputs::{self, Checked, Objects, Resolved};
 use super::looks;
 use super::references::{Kind, Reference};
+use super::variables::Pruned;
 use crate::api::look::{Question, Subject};
 use crate::api::{
-    Artifact, HostSecret, NameRef, ProviderArgument, ProviderInput, Reason, RemoteSource, SecretData, Source,
-    WorkspaceSpec, names,
+    Artifact, HostCredentials, HostSecret, NameRef, ProviderArgument, ProviderInput, Reason, RemoteSource, SecretData,
+    Source, WorkspaceSpec, names,
 };
 
 pub fn references(spec: &WorkspaceSpec) -> impl Iterator<Item = Reference> {
@@ -49,22 +50,32 @@ pub fn remote(
     })
 }
 
-pub fn credentials(spec: &WorkspaceSpec, objects: &Objects) -> Checked<Vec<HostSecret>> {
-    let hosts = spec.credentials.iter();
-    hosts
-        .map(|it| Ok(HostSecret { host: it.host.clone(), secret: secret(objects, &it.secret_ref, "credentials")? }))
-        .collect()
+/// A destroy from what was last applied fetches no module, so it can do without one that is pruned.
+pub fn credentials(spec: &WorkspaceSpec, objects: &Objects, pruned: &mut Pruned) -> Checked<Vec<HostSecret>> {
+    let mut hosts = Vec::new();
+    for HostCredentials { host, secret_ref } in &spec.credentials {
+        let found = pruned.allow(secret(objects, secret_ref, "credentials"))?;
+        hosts.extend(found.map(|secret| HostSecret { host: host.clone(), secret }));
+    }
+    Ok(hosts)
 }
 
 /// With what the objects of `kinds` add. The digest takes them without their Secrets.
-pub fn providers(spec: &WorkspaceSpec, objects: &Objects, kinds: &[Kind]) -> Checked<Vec<ProviderInput>> {
+pub fn providers(
+    spec: &WorkspaceSpec,
+    objects: &Objects,
+    kinds: &[Kind],
+    pruned: &mut Pruned,
+) -> Checked<Vec<ProviderInput>> {
     let mut all = Vec::new();
     for provider in &spec.providers {
         let mut arguments = BTreeMap::new();
         let named = provider.config_from.iter().filter_map(inputs::variables_object);
         for object in named.filter(|(kind, _)| kinds.contains(kind)) {
             let argument = if object.0 == Kind::Secret { ProviderArgument::Secret } else { ProviderArgument::Text };
-            for (key, bytes) in objects.data(&object, "providers")? {
+            let found = objects.data(&object, "providers");
+            let found = if object.0 == Kind::Secret { Some(found?) } else { pruned.allow(found)? };
+            for (key, bytes) in found.into_iter().flatten() {
                 arguments.insert(key.clone(), argument(inputs::text(&object, key, bytes)?));
             }
         }

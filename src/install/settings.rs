@@ -53,17 +53,7 @@ impl From<Origin> for Method {
 
 impl Method {
     pub fn serves(&self, source: &ProviderSource) -> bool {
-        let matches = |pattern: &String| {
-            let pattern = pattern.to_lowercase();
-            let mut parts = pattern.rsplit('/');
-            let mut fits = |own: &str| parts.next().is_some_and(|part| part == "*" || part == own);
-            fits(&source.name)
-                && fits(&source.namespace)
-                && match parts.next() {
-                    Some(host) if !ProviderSource::PUBLIC_HOSTS.contains(&host) => host == "*" || host == &*source.host,
-                    _ => source.is_public(),
-                }
-        };
+        let matches = |pattern: &String| source.matches(pattern);
         (self.include.is_empty() || self.include.iter().any(matches)) && !self.exclude.iter().any(matches)
     }
 }

@@ -109,6 +109,12 @@ pub enum File {
     Folder,
 }
 
+impl File {
+    pub fn size(&self) -> u64 {
+        if let Self::Regular { content, .. } = self { content.len() as u64 } else { 0 }
+    }
+}
+
 impl Plan {
     /// Whether there is anything to approve.
     pub fn has_changes(&self) -> bool {

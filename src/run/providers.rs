@@ -85,7 +85,8 @@ impl Run {
     }
 }
 
-fn required(config: &Config, state: &State) -> BTreeMap<ProviderSource, Constraints> {
+/// The providers of `config`, and those that only `state` needs.
+pub(super) fn required(config: &Config, state: &State) -> BTreeMap<ProviderSource, Constraints> {
     let mut required = config.provider_requirements();
     for (address, object) in &state.objects {
         let source = &object.provider.source;

@@ -83,6 +83,7 @@ async fn the_examples_go_from_manifest_to_ready() {
         assert_eq!(team.until_of(workspace, "UpToDate").await.resource_count, Some(resources));
     }
     team.until_tidy().await;
+    succeeded(team.kubectl(&["wait", "pods", "--all", "--for=jsonpath={.status.phase}=Succeeded"]));
     let jobs = team.api::<Job>().list(&ListParams::default().labels("loam.dev/workspace=small")).await.unwrap();
     assert_eq!(jobs.iter().map(|job| &*job.owner_references()[0].kind).collect::<Vec<_>>(), ["Plan", "Plan"]);
     let logs = succeeded(team.kubectl(&["logs", "-l", "loam.dev/stage", "--tail=-1"]));
@@ -231,4 +232,58 @@ async fn a_pod_that_cannot_start_or_dies_is_explained() {
 
     team.edit(json!({"runner": null})).await;
     team.review().await;
+}
+
+#[tokio::test]
+async fn an_upgrade_and_an_uninstall_end_no_apply_and_lose_no_state() {
+    let team = team("helm").await;
+    let controller =
+        |replicas: u32| json!({"watchNamespace": team.name, "selector": "shard=helm", "replicas": replicas});
+    let install = |replicas| install_chart("passing", json!({"userRoles": false, "controller": controller(replicas)}));
+    let gate = "until [ -e /tmp/open ]; do sleep 0.1; done";
+    let spec = with(auto(&slow(0).replace("sleep 0", gate)), json!({"deletionPolicy": "Destroy"}));
+    let mut workspace = manifest("Workspace", NAME, spec);
+    workspace["metadata"]["labels"] = json!({"shard": "helm"});
+    install(1);
+    team.create::<Workspace>(workspace).await;
+    let pod = applying(&team).await;
+    let plan = team.until("Applying").await.current_plan.unwrap();
+
+    install(2);
+    let mut helm = Command::new("helm");
+    helm.env("KUBECONFIG", kubeconfig()).args(["uninstall", "passing", "--namespace=loam-system", "--wait"]);
+    succeeded(helm.output().unwrap());
+    succeeded(team.kubectl(&["exec", &pod, "--", "/bin/sh", "-c", ": > /tmp/open"]));
+    team.phase(&plan, Phase::Applied).await;
+    assert_eq!(team.addresses().await, ["terraform_data.slow", "terraform_data.then"]);
+
+    install(1);
+    assert_eq!(team.until("UpToDate").await.last_applied_plan, Some(plan));
+    team.delete(NAME).await;
+    team.until_gone(NAME).await;
+    assert!(team.addresses().await.is_empty());
+}
+
+#[tokio::test]
+async fn a_destroy_whose_account_is_gone_says_so_and_keeps_no_other_namespace_waiting() {
+    let (team, other) = (team("account").await, team("neighbour").await);
+    let values = json!({"runner": {"maxRuns": 1}, "controller": {"selector": "shard=narrow"}});
+    install_chart("narrow", with(values, json!({"userRoles": false, "approvalPolicy": false})));
+    let create = async |team: &Team, more: Value| {
+        let mut workspace = manifest("Workspace", NAME, with(auto(ONE), more));
+        workspace["metadata"]["labels"] = json!({"shard": "narrow"});
+        team.create::<Workspace>(workspace).await;
+        team.until("UpToDate").await;
+    };
+    succeeded(team.kubectl(&["create", "serviceaccount", "deployer"]));
+    create(&team, json!({"deletionPolicy": "Destroy", "runner": {"serviceAccountName": "deployer"}})).await;
+    succeeded(team.kubectl(&["delete", "serviceaccount", "deployer"]));
+    team.delete(NAME).await;
+    let stuck = team.status_of(NAME, |status| message(status).contains("ServiceAccount is missing")).await;
+    assert_has(message(&stuck), &["set spec.deletionPolicy to Retain"]);
+    create(&other, json!({})).await;
+
+    team.edit(json!({"runner": null})).await;
+    team.until_gone(NAME).await;
+    assert!(team.addresses().await.is_empty());
 }

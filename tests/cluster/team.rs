@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use k8s_openapi::api::events::v1::Event;
 use kube::ResourceExt;
-use kube::api::{ListParams, Patch};
+use kube::api::{DeleteParams, ListParams, Patch};
 use loam::api::{Phase, Plan, PlanStatus, Workspace, WorkspaceStatus};
 use loam::cluster::{KubernetesStore, StateName};
 use loam::state::{State, Store};
@@ -62,10 +62,6 @@ pub fn assert_has(text: &str, parts: &[&str]) {
     parts.iter().for_each(|part| assert!(text.contains(part), "{part:?} is not in:\n{text}"));
 }
 
-pub fn holds(status: &WorkspaceStatus, condition: &str) -> bool {
-    status.conditions.iter().any(|each| each.type_ == condition && each.status == "True")
-}
-
 pub fn message(status: &WorkspaceStatus) -> &str {
     &status.ready().unwrap().message
 }
@@ -84,16 +80,46 @@ impl Team {
         self.create::<Workspace>(manifest("Workspace", NAME, spec)).await;
     }
 
+    pub async fn named(&self, name: &str, spec: Value) {
+        self.create::<Workspace>(manifest("Workspace", name, spec)).await;
+    }
+
     pub async fn edit(&self, spec: Value) {
-        self.patch_workspace(json!({"spec": spec})).await;
+        self.edit_of(NAME, spec).await;
+    }
+
+    pub async fn edit_of(&self, name: &str, spec: Value) {
+        let patch = Patch::Merge(json!({"spec": spec}));
+        self.api::<Workspace>().patch(name, &Default::default(), &patch).await.unwrap();
+    }
+
+    /// In the foreground, as Argo CD does. It does not wait.
+    pub async fn delete(&self, name: &str) {
+        self.api::<Workspace>().delete(name, &DeleteParams::foreground()).await.unwrap();
+    }
+
+    pub async fn until_gone(&self, name: &str) {
+        let is_gone = async || self.api::<Workspace>().get_opt(name).await.unwrap().is_none().then_some(());
+        eventually(&format!("{}/{name} to go", self.name), is_gone).await;
+    }
+
+    /// Waits for two more drift checks to start, so that one has been acted on.
+    pub async fn after_a_check(&self) -> WorkspaceStatus {
+        let mut status = self.status_of(NAME, |_| true).await;
+        for _ in 0..2 {
+            status = self.status_of(NAME, |now| now.last_drift_check_at > status.last_drift_check_at).await;
+        }
+        status
+    }
+
+    /// All that someone who may read no Secret sees.
+    pub fn visible(&self) -> String {
+        succeeded(self.kubectl(&["get", "workspaces,plans,events,configmaps", "-o", "yaml"]))
     }
 
     pub async fn annotate(&self, key: &str, value: Value) {
-        self.patch_workspace(json!({"metadata": {"annotations": {key: value}}})).await;
-    }
-
-    async fn patch_workspace(&self, patch: Value) {
-        self.api::<Workspace>().patch(NAME, &Default::default(), &Patch::Merge(patch)).await.unwrap();
+        let patch = Patch::Merge(json!({"metadata": {"annotations": {key: value}}}));
+        self.api::<Workspace>().patch(NAME, &Default::default(), &patch).await.unwrap();
     }
 
     pub async fn answer(&self, plan: &str, spec: Value) -> kube::Result<Plan> {

@@ -212,6 +212,24 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              autoWhen:
+                description: What the Workspace's `approval.autoWhen` gave, over every change.
+                nullable: true
+                properties:
+                  error:
+                    description: Why it could not be.
+                    nullable: true
+                    type: string
+                  expression:
+                    description: The expression as it was then.
+                    type: string
+                  holds:
+                    description: False also if it could not be evaluated.
+                    type: boolean
+                required:
+                - expression
+                - holds
+                type: object
               blocked:
                 description: >-
                   The first 100 protected objects that it would destroy. With any, it fails and
@@ -361,6 +379,29 @@ spec:
                   type: object
                 description: The redacted documents that `kubectl loam` reads, by their key in ConfigMaps.
                 type: object
+              drift:
+                description: How much of it undoes what was changed outside loam.
+                nullable: true
+                properties:
+                  addresses:
+                    description: The first 20 of those.
+                    items:
+                      type: string
+                    type: array
+                  count:
+                    default: 0
+                    description: >-
+                      How many objects that were changed or deleted outside loam are the cause of a
+                      change.
+                    format: int64
+                    type: integer
+                  otherCauses:
+                    default: false
+                    description: >-
+                      Whether any change has another cause, such as an edit, a data source or
+                      `timestamp()`.
+                    type: boolean
+                type: object
               failure:
                 description: |-
                   Why the Plan failed. `Invalid`: the inputs must change. `Error`: planning or applying gave an error, which may
@@ -378,6 +419,11 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              fromPresentSource:
+                description: |-
+                  Set on the destroy of a deleted Workspace if its last applied source is not on record, so that the present one
+                  was used. Only a person can approve such a Plan.
+                type: boolean
               inDoubt:
                 description: >-
                   Addresses whose change was in flight when an earlier run died. Only a person
@@ -523,6 +569,13 @@ spec:
                 description: How many Secrets the run asks the controller for, since it may not create any.
                 nullable: true
                 properties:
+                  lastApplied:
+                    default: 0
+                    description: Parts for the source that is applied.
+                    format: int32
+                    maximum: 2048.0
+                    minimum: 0.0
+                    type: integer
                   savedPlan:
                     default: 0
                     description: Parts for the saved plan.

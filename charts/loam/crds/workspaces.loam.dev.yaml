@@ -22,6 +22,10 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Status
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Drifted")].status
+      name: Drifted
+      priority: 1
+      type: string
     - jsonPath: .status.currentPlan
       name: Plan
       type: string
@@ -59,6 +63,14 @@ spec:
                   policy: Manual
                 description: Who decides that a Plan is applied.
                 properties:
+                  autoWhen:
+                    description: >-
+                      A CEL expression over `summary` and `changes`. The controller approves a Plan
+                      only if it gives true.
+                    maxLength: 4096
+                    minLength: 1
+                    nullable: true
+                    type: string
                   digest:
                     description: >-
                       Approves the Plan that has this `status.digest`, so that an approval can be a
@@ -104,10 +116,19 @@ spec:
                   type: object
                 maxItems: 100
                 type: array
+              deletionPolicy:
+                default: Retain
+                description: |-
+                  What deleting the Workspace does. `Retain` keeps the infrastructure. `Destroy` makes a destroy Plan, under the
+                  approval policy, once no Workspace depends on this one. The state stays with both.
+                enum:
+                - Retain
+                - Destroy
+                type: string
               dependsOn:
-                description: >-
-                  Workspaces of this namespace that must be ready before a Plan is made or
-                  applied. One-off Plans do not wait.
+                description: |-
+                  Workspaces of this namespace that must be ready before a Plan is made or applied. One-off Plans do not wait.
+                  An `outputRef` implies one.
                 items:
                   properties:
                     name:
@@ -120,6 +141,50 @@ spec:
                   type: object
                 maxItems: 100
                 type: array
+              driftPolicy:
+                default: Report
+                description: |-
+                  `Report` leaves a Plan that undoes drift to a person, even under `Auto`. `Correct` applies it, even under
+                  `Manual`. `Ignore` makes no checks.
+                enum:
+                - Report
+                - Correct
+                - Ignore
+                type: string
+              interval:
+                default: 3600s
+                description: The time between drift checks.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration from 1s to 8760h, such as 5m
+                  rule: duration(self) >= duration('1s') && duration(self) <= duration('8760h')
+              outputs:
+                description: Who else gets the root module's outputs.
+                nullable: true
+                properties:
+                  allowedNamespaces:
+                    description: >-
+                      Namespaces whose Workspaces may read every output, sensitive or not, with an
+                      `outputRef`.
+                    items:
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                    maxItems: 1000
+                    type: array
+                  secretName:
+                    description: |-
+                      A Secret to keep every output in, sensitive or not: a string as it is, and anything else as JSON. It goes with
+                      the Workspace. One that loam did not make for this Workspace is never overwritten.
+                    maxLength: 253
+                    nullable: true
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: may not be named as the Secrets of states and of loam are
+                      rule: "!self.matches('^(tfstate-|loam-((journal|annex|part|claim|applied)-|look($|-)))')"
+                type: object
               providers:
                 description: Provider configurations, merged under the root module's own `provider` blocks.
                 items:
@@ -722,7 +787,9 @@ spec:
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                     valueFrom:
-                      description: "Text that is read as `-var` reads it: as it is for a string, and as HCL or JSON for a collection."
+                      description: |-
+                        Another Workspace's output, or text that is read as `-var` reads it: as it is for a string, and as HCL or JSON
+                        for a collection.
                       nullable: true
                       properties:
                         configMapKeyRef:
@@ -735,6 +802,34 @@ spec:
                             name:
                               description: The name of an object in the Workspace's namespace.
                               maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                        outputRef:
+                          description: >-
+                            An output of another Workspace, as it was last applied. It keeps its type, and
+                            stays sensitive if it is.
+                          nullable: true
+                          properties:
+                            key:
+                              description: The output's name.
+                              maxLength: 256
+                              minLength: 1
+                              type: string
+                            name:
+                              description: The Workspace's name.
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                            namespace:
+                              description: >-
+                                Another namespace than this one. That Workspace must name this one's in
+                                `outputs.allowedNamespaces`.
+                              maxLength: 63
+                              nullable: true
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                           required:
@@ -759,8 +854,8 @@ spec:
                           type: object
                       type: object
                       x-kubernetes-validations:
-                      - message: set exactly one of secretKeyRef and configMapKeyRef
-                        rule: has(self.secretKeyRef) != has(self.configMapKeyRef)
+                      - message: set exactly one of secretKeyRef, configMapKeyRef and outputRef
+                        rule: "[has(self.secretKeyRef), has(self.configMapKeyRef), has(self.outputRef)].exists_one(given, given)"
                   required:
                   - name
                   type: object
@@ -819,8 +914,34 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              baseline:
+                description: >-
+                  What was last in place. A Plan that has changes although it is made from just
+                  that has found drift.
+                nullable: true
+                properties:
+                  confirmed:
+                    default: false
+                    description: >-
+                      Whether a Plan has found no changes since the last apply, which shows that the
+                      module converges.
+                    type: boolean
+                  corrections:
+                    default: 0
+                    description: >-
+                      How many applies in a row have corrected drift, with no check between them that
+                      found none.
+                    format: int32
+                    type: integer
+                  digest:
+                    default: ""
+                    description: Stands for the inputs, the revision and the number of applies.
+                    type: string
+                type: object
               conditions:
-                description: "`Ready`, and `Reconciling` or `Stalled` while one holds. `SourceReady` tells of a source that can move."
+                description: |-
+                  `Ready`, and `Reconciling` or `Stalled` while one holds. `Drifted` tells of changes made outside loam, and
+                  `SourceReady` of a source that can move.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -871,7 +992,9 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               currentPlan:
-                description: The newest Plan that the controller made.
+                description: >-
+                  The newest Plan that the controller made, but for drift checks that found
+                  nothing new.
                 nullable: true
                 type: string
               deferred:
@@ -891,6 +1014,11 @@ spec:
                 description: The revision of the source that was last planned, such as `main@sha1:...`.
                 nullable: true
                 type: string
+              lastDriftCheckAt:
+                description: When the last drift check started.
+                format: date-time
+                nullable: true
+                type: string
               lastHandledReconcileAt:
                 description: The value of the `requestedAt` annotation that was last acted on.
                 nullable: true
@@ -906,6 +1034,10 @@ spec:
                 description: The root module's outputs, but never a sensitive one.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              outputsSecret:
+                description: The Secret that holds the outputs.
+                nullable: true
+                type: string
               resourceCount:
                 description: How many managed objects the state holds.
                 format: int64

@@ -34,6 +34,16 @@ spec:
             - --runner-image-pull-policy={{ .Values.image.pullPolicy }}
             - --max-runs={{ int .Values.runner.maxRuns }}
             - --metrics-address=0.0.0.0:8080
+            - --log-format={{ .Values.controller.logFormat | default "json" }}
+            {{- range .Values.runner.allowedProviders }}
+            - {{ printf "--allow-provider=%s" . | quote }}
+            {{- end }}
+            {{- if .Values.runner.forbidProvisioners }}
+            - --forbid-provisioners
+            {{- end }}
+            {{- with .Values.controller.otlpEndpoint }}
+            - {{ printf "--runner-env=OTEL_EXPORTER_OTLP_ENDPOINT=%s" . | quote }}
+            {{- end }}
             {{- with .Values.runner.pluginDir }}
             - {{ printf "--plugin-dir=%s" . | quote }}
             {{- end }}
@@ -66,6 +76,9 @@ spec:
             {{- end }}
           env:
             - {name: LOAM_LOG, value: "warn,loam={{ .Values.controller.logLevel }}"}
+            {{- with .Values.controller.otlpEndpoint }}
+            - {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: {{ quote . }}}
+            {{- end }}
             {{- with .Values.runner.caCertificates }}
             # The file is read once, so a change must start a new Pod.
             - {name: CA_CHECKSUM, value: {{ sha256sum . | quote }}}

@@ -18,10 +18,11 @@ metadata:
   {{- end }}
   labels: {{- include "loam.labels" . | nindent 4 }}
 rules:
-  # `approve` is for Workspaces whose policy is Auto, or that name a digest.
+  # `approve` is for Workspaces whose policy is Auto, or that name a digest. `patch` is for the finalizer, and
+  # `create` for a dry run, which tells the deletion of a Workspace from that of its CRD.
   - apiGroups: [loam.dev]
     resources: [workspaces]
-    verbs: [get, list, watch, approve]
+    verbs: [get, list, watch, create, patch, approve]
   - apiGroups: [loam.dev]
     resources: [plans]
     verbs: [get, list, watch, create, patch, delete]

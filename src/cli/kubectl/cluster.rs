@@ -133,13 +133,18 @@ impl Cluster {
         }
     }
 
-    /// A Workspace stands for its one open Plan, or with none open for its newest. Never for a preview.
+    /// A Workspace stands for its one open Plan, or with none open for its newest. Never for a preview, or a drift
+    /// check with nothing to show.
     pub async fn plan(&self, name: &str) -> Result<Plan> {
         let workspace = match self.subject(name).await? {
             Subject::Plan(plan) => return Ok(*plan),
             Subject::Workspace(workspace) => workspace,
         };
-        let plans = self.plans_of(&workspace.name_any()).await?.into_iter().filter(|plan| !plan.is_preview());
+        let plans = self
+            .plans_of(&workspace.name_any())
+            .await?
+            .into_iter()
+            .filter(|plan| !plan.is_preview() && !plan.is_quiet_check());
         let (open, mut finished): (Vec<_>, Vec<_>) = plans.partition(|plan| !plan.phase().is_final());
         if open.len() > 1 {
             let each: Vec<_> = open.iter().map(|plan| format!("{} is {}", plan.name_any(), plan.phase())).collect();

@@ -103,7 +103,7 @@ fn row(workspace: &ListedWorkspace, waiting: &BTreeMap<Id, Vec<Plan>>) -> Row {
     let holding = |kind: &str| workspace.status.conditions.iter().find(|it| it.type_ == kind && it.status == "True");
     let (ready, drift) = (workspace.status.ready(), holding("Drifted"));
     let by_a_person = |reason: &str| is_among(reason, &[Reason::Rejected, Reason::Cancelled]);
-    let upstream = workspace.spec.depends_on.iter();
+    let upstream = workspace.spec.upstream(&id.namespace);
     let waiting = waiting.get(&id).map_or(&[][..], Vec::as_slice);
     let plan = waiting.iter().max_by_key(|plan| (plan.creation_timestamp(), plan.name_any()));
     let standing = match ready {
@@ -141,7 +141,7 @@ fn row(workspace: &ListedWorkspace, waiting: &BTreeMap<Id, Vec<Plan>>) -> Row {
             Some(plan) => plan.creation_timestamp(),
             None => ready.map(|ready| ready.last_transition_time.clone()),
         },
-        depends_on: upstream.map(|it| Id { namespace: id.namespace.clone(), name: it.name.clone() }).collect(),
+        depends_on: upstream.map(|(namespace, name)| Id { namespace: namespace.into(), name: name.into() }).collect(),
         id,
     }
 }

@@ -51,7 +51,8 @@ pub const OF_A_PLAN: [Reason; 9] = [
 
 /// Runs `wait`, and says meanwhile what holds the Workspace up.
 pub async fn telling_why<T>(cluster: &Cluster, workspace: &str, one_off: bool, wait: impl Future<Output = T>) -> T {
-    const NOT_FOR_ONE_OFFS: [Reason; 3] = [Reason::Suspended, Reason::DependencyNotReady, Reason::DependencyCycle];
+    const NOT_FOR_ONE_OFFS: [Reason; 4] =
+        [Reason::Suspended, Reason::DependentsRemain, Reason::DependencyNotReady, Reason::DependencyCycle];
     let delay = |workspace: &Workspace| match workspace.status.as_ref().and_then(|status| status.ready()) {
         None => Some(UNSEEN.into()),
         Some(ready) if is_among(&ready.reason, &OF_A_PLAN) => None,

@@ -8,7 +8,7 @@ use kube::Resource;
 use kube::api::ObjectMeta;
 use serde::{Deserialize, Deserializer};
 
-use crate::api::{NameRef, Phase, Plan, PlanSpec, PlanStatus, Summary, Workspace, WorkspaceStatus};
+use crate::api::{Links, Phase, Plan, PlanSpec, PlanStatus, Summary, Workspace, WorkspaceStatus};
 
 /// A field selector. Finished Plans are most of them, and each holds a diff.
 pub const AWAITING_APPROVAL: &str = "status.phase=AwaitingApproval";
@@ -21,12 +21,6 @@ pub struct ListedWorkspace {
     pub spec: Links,
     #[serde(default)]
     pub status: WorkspaceStatus,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Links {
-    pub depends_on: Vec<NameRef>,
 }
 
 #[derive(Clone, Debug, Deserialize, Resource)]

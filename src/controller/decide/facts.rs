@@ -6,12 +6,15 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Failure, Health, Marks, Phase, Plan, Reason, RoomRequest, Stage, Workspace, WorkspaceStatus};
+use crate::api::{
+    Failure, Health, Marks, Phase, Plan, Purpose, Reason, RoomRequest, Stage, Workspace, WorkspaceStatus,
+};
 use crate::cluster::Holder;
+use crate::controller::slots::Load;
 
 /// Everything under one Workspace's name.
 pub struct Observed {
-    /// `None` if there is no such Workspace, or it is being deleted.
+    /// `None` if there is no such Workspace, or it is being deleted and destroys nothing.
     pub subject: Option<Subject>,
     pub plans: Vec<Plan>,
     pub runs: Vec<Run>,
@@ -26,8 +29,12 @@ pub struct Subject {
     pub unplannable: Option<Obstacle>,
     /// Likewise, and keeps an apply from starting too.
     pub unrunnable: Option<Obstacle>,
-    /// A dependency, which holds the controller's Plans but no one-off.
+    /// A dependency, or once it is deleted a dependent. It holds the controller's Plans but no one-off.
     pub awaited: Option<Obstacle>,
+    /// Set once it is deleted.
+    pub remains: Option<Remains>,
+    /// `None` if the outputs' Secret was left as it is.
+    pub published: Option<Published>,
     /// Of a source that can move, once something is known.
     pub latest: Option<Result<Latest, Obstacle>>,
     /// Changes with every credential.
@@ -37,6 +44,21 @@ pub struct Subject {
     pub lock: Option<Holder>,
     /// Whether `--max-runs` allows one more.
     pub may_start: bool,
+}
+
+/// What a deleted Workspace has left to destroy.
+pub enum Remains {
+    Resources,
+    EmptyState,
+    NoState,
+    /// Why the state is not its own.
+    Another(String),
+}
+
+#[derive(Default)]
+pub struct Published {
+    pub secret: Option<String>,
+    pub trouble: Option<Obstacle>,
 }
 
 /// The newest revision.
@@ -70,7 +92,11 @@ pub struct Obstacle {
 impl Obstacle {
     pub fn health(&self) -> Health {
         match self.reason {
-            Reason::DependencyNotReady | Reason::SourceNotReady | Reason::StateLocked => Health::Reconciling,
+            Reason::Planning
+            | Reason::DependencyNotReady
+            | Reason::DependentsRemain
+            | Reason::SourceNotReady
+            | Reason::StateLocked => Health::Reconciling,
             _ => Health::Stalled,
         }
     }
@@ -103,6 +129,15 @@ pub struct RunRecord {
     /// It takes no lock, and may write nothing but its report.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub preview: bool,
+    /// What it may do with the record of what was last applied.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_applied: Option<Use>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Use {
+    Read,
+    Write,
 }
 
 impl RunRecord {
@@ -130,16 +165,19 @@ pub struct Decision {
     pub actions: Vec<Action>,
     /// True once the actions are done.
     pub status: Option<WorkspaceStatus>,
-    /// Whether a run counts against `--max-runs` once the actions are done.
-    pub busy: bool,
+    /// The run that counts against `--max-runs` once the actions are done.
+    pub busy: Option<Load>,
     /// When time alone changes the decision.
     pub recheck: Option<Duration>,
+    /// Likewise, since a drift check is then due.
+    pub next_check: Option<Duration>,
 }
 
 /// Every write to a Plan is on the condition that it is still as it was observed.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
     Create {
+        purpose: Purpose,
         sequence: u64,
         retries: u32,
         /// The keys of the rounds that were applied before it.
@@ -188,6 +226,10 @@ pub enum Action {
     },
     Stop {
         run: String,
+    },
+    /// Takes the finalizer off a deleted Workspace.
+    LetGo {
+        why: String,
     },
     /// Takes away the identity and inputs of a run that is over.
     Release {

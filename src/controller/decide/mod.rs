@@ -1,5 +1,8 @@
 //! From what was observed to what is done next. Nothing here does I/O or reads a clock.
 
+mod approval;
+mod deletion;
+mod drift;
 mod facts;
 mod previews;
 mod renewal;
@@ -13,14 +16,19 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 
-pub use self::facts::{Action, Decision, Latest, Observed, Obstacle, Progress, Run, RunRecord, Subject};
-use self::renewal::{NEW_REVISION, retry_delay};
+use self::approval::is_approved_by_digest;
+pub use self::facts::{
+    Action, Decision, Latest, Observed, Obstacle, Progress, Published, Remains, Run, RunRecord, Subject, Use,
+};
+use self::renewal::retry_delay;
 pub use self::renewal::{last_revision, may_be_the_states_fault};
 pub use self::status::locked_by;
-use crate::api::{ApprovalPolicy, Failure, Health, Marks, Phase, Plan, PlanMode, PlanStatus, Reason, Stage, names};
+use super::slots::{Load, Work};
+use crate::api::{DriftPolicy, Failure, Health, Marks, Phase, Plan, PlanStatus, Purpose, Reason, Stage, names};
 use crate::cluster::Holder;
 
 /// How many finished Plans a Workspace keeps, beside those that its status rests on, and as many previews.
+/// Of the checks that found nothing new, it keeps one.
 const HISTORY: usize = 5;
 /// Only Leases with the stock labels are watched, and another tool's may lack them.
 const LOOK_AT_LOCK: Duration = Duration::from_secs(5);
@@ -34,13 +42,17 @@ pub fn decide(observed: &Observed) -> Decision {
     let is_stray =
         |plan: &Plan| plan.annotations().get(names::WORKSPACE_UID).is_some_and(|of| Some(of) != uid.as_ref());
     let (strays, plans) = plans.into_iter().partition(is_stray);
-    let mut turn = Turn { runs: &observed.runs, now: observed.now, plans, strays, decision: Decision::default() };
+    let ignores_drift =
+        observed.subject.as_ref().is_some_and(|it| it.workspace.spec.drift_policy == DriftPolicy::Ignore);
+    let mut turn =
+        Turn { runs: &observed.runs, now: observed.now, plans, strays, ignores_drift, decision: Decision::default() };
 
     turn.close_plans(observed.subject.as_ref());
     turn.tend_runs();
     turn.free_lock(observed.subject.as_ref());
     turn.delete_strays();
     match &observed.subject {
+        Some(subject) if let Some(why) = turn.why_let_go(subject) => turn.act(Action::LetGo { why }),
         Some(subject) => {
             turn.adopt_plans();
             let next = turn.advance(subject);
@@ -60,6 +72,7 @@ struct Turn<'a> {
     plans: Vec<Plan>,
     /// The Plans of a Workspace that is gone, which may have had the same name.
     strays: Vec<Plan>,
+    ignores_drift: bool,
     decision: Decision,
 }
 
@@ -155,12 +168,16 @@ impl Turn<'_> {
             let why = previews::refusal(&subject.workspace).filter(|_| is_open(plan))?;
             return Some(End { failure: Some(Failure::Invalid), ..end(Phase::Failed, why) });
         }
-        if let Some(why) = self.needless(plan) {
+        if let Some(why) = self.needless(plan).or_else(|| self.displaced(plan, subject).map(String::from)) {
             return Some(end(Phase::Superseded, &why));
         }
         let why = match plan.phase() {
+            _ if is_open(plan) && subject.is_at_odds_with(plan) => Some(match subject.remains {
+                Some(_) => "Its Workspace is being deleted.",
+                None => "Its Workspace is not being deleted.",
+            }),
             Phase::AwaitingApproval if plan.sequence().is_some() => {
-                self.voided(plan, subject).or((!self.stands(plan)).then_some(NEW_REVISION))
+                self.voided(plan, subject).or_else(|| self.replaced(plan))
             }
             Phase::Planning | Phase::AwaitingApproval => self.outdated(plan, subject),
             _ => None,
@@ -184,7 +201,10 @@ impl Turn<'_> {
                 _ => {}
             }
         }
-        self.decision.busy = self.working().is_some();
+        self.decision.busy = self.working().map(|run| Load {
+            work: work(run.record.stage, self.plan_of(run)),
+            stuck: matches!(run.progress, Progress::Alive { delay: Some(_) }),
+        });
     }
 
     /// Without a Workspace no lock is observed, so that of each run that has ended is looked at.
@@ -229,7 +249,7 @@ impl Turn<'_> {
     fn advance(&mut self, subject: &Subject) -> Next {
         if let Err(obstacle) = &subject.inputs {
             self.note_pending(|_| obstacle.message.clone());
-            self.decision.recheck = (obstacle.reason == Reason::StateLocked).then_some(LOOK_AT_LOCK);
+            self.held_by(obstacle);
             return Next::Nothing;
         }
         let by_digest = self.real_plans().find(|plan| is_approved_by_digest(plan, subject)).map(Plan::name_any);
@@ -247,8 +267,7 @@ impl Turn<'_> {
                         _ => self.held_by(obstacle),
                     };
                 }
-                let sequence = self.plans.iter().filter_map(Plan::sequence).max().unwrap_or(0).saturating_add(1);
-                self.act(Action::Create { sequence, retries, rounds: self.earlier_rounds(subject) });
+                self.create(subject.purpose(), retries, subject);
                 return Next::NewPlan;
             }
             if let Some(plan) = self.current().filter(|plan| self.approves_itself(plan, subject)).map(Plan::name_any) {
@@ -259,13 +278,20 @@ impl Turn<'_> {
         self.start(subject)
     }
 
+    fn create(&mut self, purpose: Purpose, retries: u32, subject: &Subject) {
+        let sequence = self.plans.iter().filter_map(Plan::sequence).max().unwrap_or(0).saturating_add(1);
+        self.act(Action::Create { purpose, sequence, retries, rounds: self.earlier_rounds(subject) });
+    }
+
     fn start(&mut self, subject: &Subject) -> Next {
-        if self.decision.busy {
+        if self.decision.busy.is_some() {
             return Next::Nothing;
         }
         let suspended = subject.workspace.is_suspended();
         let next = |only_one_offs: bool| {
-            let allowed = || self.real_plans().filter(|plan| !only_one_offs || plan.sequence().is_none());
+            let allowed = || {
+                self.real_plans().filter(|plan| !self.is_quiet(plan) && (!only_one_offs || plan.sequence().is_none()))
+            };
             let approved = allowed()
                 .filter(|plan| plan.phase() == Phase::AwaitingApproval && plan.spec.approved == Some(true))
                 .find(|plan| !self.is_in_question(plan, subject));
@@ -275,7 +301,9 @@ impl Turn<'_> {
         };
         let Some((plan, stage)) = next(suspended || subject.awaited.is_some()) else {
             let awaited = subject.awaited.as_ref().filter(|_| next(suspended).is_some());
-            self.start_preview(subject);
+            if !self.start_preview(subject) {
+                self.tend_checks(subject);
+            }
             return awaited.map_or(Next::Nothing, |obstacle| self.held_by(obstacle));
         };
         self.launch(plan, stage, subject)
@@ -299,7 +327,8 @@ impl Turn<'_> {
                 let source = subject.latest().map(|latest| latest.id.clone());
                 let marks = Marks { source, credentials: subject.credentials.clone(), state: None };
                 self.act(Action::Launch { plan: plan.clone(), stage, prior_applies: self.applies(subject), marks });
-                self.decision.busy = true;
+                let work = work(stage, self.plans.iter().find(|each| each.name_any() == plan));
+                self.decision.busy = Some(Load { work, stuck: false });
                 return Next::Starting(plan, stage);
             }
         };
@@ -308,29 +337,12 @@ impl Turn<'_> {
     }
 
     fn held_by(&mut self, obstacle: &Obstacle) -> Next {
-        if matches!(obstacle.reason, Reason::DependencyNotReady | Reason::DependencyCycle) {
-            self.decision.recheck = Some(LOOK_AT_DEPENDENCY);
-        }
+        self.decision.recheck = match obstacle.reason {
+            Reason::DependencyNotReady | Reason::DependencyCycle | Reason::DependentsRemain => Some(LOOK_AT_DEPENDENCY),
+            Reason::StateLocked => Some(LOOK_AT_LOCK),
+            _ => self.decision.recheck,
+        };
         Next::Held(obstacle.health(), obstacle.reason, obstacle.message.clone())
-    }
-
-    fn approves_itself(&self, plan: &Plan, subject: &Subject) -> bool {
-        subject.workspace.spec.approval.policy == ApprovalPolicy::Auto
-            && plan.phase() == Phase::AwaitingApproval
-            && plan.spec.approved.is_none()
-            && self.needs_person(plan).is_none()
-    }
-
-    /// Why not even `Auto` approves the Plan.
-    fn needs_person(&self, plan: &Plan) -> Option<&'static str> {
-        let status = status_of(plan);
-        if !status.in_doubt.is_empty() {
-            return Some("An earlier run died with changes in flight: check what status.inDoubt lists.");
-        }
-        let destroyed = self.last_attempt().filter(|last| last.spec.mode == PlanMode::Destroy);
-        destroyed
-            .is_some_and(|last| status_of(last).inputs_digest == status.inputs_digest)
-            .then_some("It would undo a one-off destroy.")
     }
 
     fn last_attempt(&self) -> Option<&Plan> {
@@ -353,7 +365,10 @@ impl Turn<'_> {
         let mut finished: Vec<_> = self.plans.iter().filter(|plan| plan.phase().is_final()).collect();
         finished.sort_by_key(|plan| &status_of(plan).finished_at);
         let (previews, others): (Vec<_>, Vec<_>) = finished.into_iter().partition(|plan| plan.is_preview());
-        let old = [previews, others].into_iter().flat_map(|plans| plans.into_iter().rev().skip(HISTORY));
+        let is_routine = |plan: &&Plan| self.is_quiet(plan) || (plan.is_check() && self.is_repeat(plan));
+        let (checks, others) = others.into_iter().partition(is_routine);
+        let groups = [(previews, HISTORY), (others, HISTORY), (checks, 1)];
+        let old = groups.into_iter().flat_map(|(plans, kept)| plans.into_iter().rev().skip(kept));
         let old = old.filter(|plan| !self.has_live_run(plan)).map(Plan::name_any);
         let actions: Vec<_> = old
             .filter(|name| !kept.iter().flatten().any(|kept| kept == name))
@@ -363,12 +378,12 @@ impl Turn<'_> {
     }
 }
 
-fn is_approved_by_digest(plan: &Plan, subject: &Subject) -> bool {
-    let digest = &subject.workspace.spec.approval.digest;
-    plan.phase() == Phase::AwaitingApproval
-        && plan.spec.approved.is_none()
-        && digest.is_some()
-        && status_of(plan).digest == *digest
+fn work(stage: Stage, plan: Option<&Plan>) -> Work {
+    match stage {
+        Stage::Apply => Work::Apply,
+        Stage::Plan if plan.is_some_and(Plan::is_check) => Work::Check,
+        Stage::Plan => Work::Plan,
+    }
 }
 
 /// Whether a run holds the lock, as opposed to a person's command.

@@ -11,10 +11,10 @@ impl Turn<'_> {
         self.plans.iter().filter(|plan| !plan.is_preview())
     }
 
-    pub(super) fn start_preview(&mut self, subject: &Subject) {
-        if let Some(plan) = self.plans.iter().find(|plan| plan.is_preview() && plan.phase() == Phase::Pending) {
-            self.launch(plan.name_any(), Stage::Plan, subject);
-        }
+    /// Whether there is one to start.
+    pub(super) fn start_preview(&mut self, subject: &Subject) -> bool {
+        let pending = self.plans.iter().find(|plan| plan.is_preview() && plan.phase() == Phase::Pending);
+        pending.map(Plan::name_any).map(|plan| self.launch(plan, Stage::Plan, subject)).is_some()
     }
 
     /// The processes of a Workspace have one folder, which the lock guards for all but a preview.

@@ -13,7 +13,9 @@ impl Turn<'_> {
     /// Why what the Plan found no longer holds. One that never started is made from whatever holds when it does.
     pub(super) fn outdated(&self, plan: &Plan, subject: &Subject) -> Option<&'static str> {
         status_of(plan).inputs_digest.as_ref()?;
-        self.voided(plan, subject).or(has_moved(self.last_word_on(plan), subject).then_some(NEW_REVISION))
+        self.voided(plan, subject)
+            .or(has_moved(self.last_word_on(plan), subject).then_some(NEW_REVISION))
+            .or(self.is_disproved(plan).then_some("A drift check has found no changes."))
     }
 
     /// Why planning again could not give the same digest.
@@ -33,8 +35,9 @@ impl Turn<'_> {
             return (current.phase() == Phase::AwaitingApproval && self.is_in_question(&current, subject)).then_some(0);
         }
         let was = subject.workspace.status.as_ref().and_then(|status| status.ready());
-        let state_is_back = was.is_some_and(|ready| ready.reason == Reason::StateMissing.to_string());
-        if current.phase() == Phase::Superseded || self.outdated(&current, subject).is_some() || state_is_back {
+        let state_is_back = was.is_some_and(|ready| Reason::StateMissing.is_of(ready));
+        let is_past = current.phase() == Phase::Superseded || subject.is_at_odds_with(&current);
+        if is_past || self.outdated(&current, subject).is_some() || state_is_back {
             return Some(0);
         }
         let status = status_of(&current);
@@ -100,7 +103,8 @@ pub fn last_revision<'a>(workspace: &'a Workspace, plans: &'a [Plan]) -> Option<
 
 /// Whether the current Plan failed for damage, or as one does whose module's state has yet to be brought in.
 pub fn may_be_the_states_fault(plans: &[Plan]) -> bool {
-    let current = plans.iter().filter(|plan| plan.sequence().is_some()).max_by_key(|plan| plan.sequence());
+    let own = plans.iter().filter(|plan| plan.sequence().is_some() && !plan.is_quiet_check());
+    let current = own.max_by_key(|plan| plan.sequence());
     current.is_some_and(|plan| matches!(status_of(plan).failure, Some(Failure::StateDamaged | Failure::Invalid)))
 }
 

@@ -2,9 +2,13 @@
 
 use kube::ResourceExt;
 
+use super::deletion::WAY_OUT;
 use super::{Next, Progress, Run, Subject, Turn, last_revision, retry_delay, status_of};
-use crate::api::{Failure, Health, Phase, Plan, Reason, Stage, WorkspaceStatus};
+use crate::api::{Failure, Health, Phase, Plan, Reason, Stage, WorkspaceStatus, shorten};
 use crate::cluster::Holder;
+
+/// Leaves room in a message for the way out.
+const MAX_CAUSE_BYTES: usize = 3500;
 
 type Verdict = (Health, Reason, String);
 
@@ -12,7 +16,16 @@ impl Turn<'_> {
     pub(super) fn status(&self, subject: &Subject, next: &Next) -> WorkspaceStatus {
         let workspace = &subject.workspace;
         let mut status = workspace.status.clone().unwrap_or_default();
-        let (health, reason, message) = self.verdict(subject, next);
+        let (mut health, mut reason, mut message) = self.verdict(subject, next);
+        if let Some(published) = &subject.published {
+            status.outputs_secret = published.secret.clone();
+            if let Some(trouble) = published.trouble.as_ref().filter(|_| health == Health::Ready) {
+                (health, reason, message) = (trouble.health(), trouble.reason, trouble.message.clone());
+            }
+        }
+        if subject.remains.is_some() {
+            message = format!("Destroying before deletion. {}\n{WAY_OUT}", shorten(&message, MAX_CAUSE_BYTES));
+        }
         status.say((health, reason, &message), workspace.metadata.generation, self.now);
         status.current_plan = self.current().filter(|_| !matches!(next, Next::NewPlan)).map(Plan::name_any);
         status.apply_attempts = Some(self.applies(subject)).filter(|count| *count > 0);
@@ -27,13 +40,16 @@ impl Turn<'_> {
             status.last_applied_plan = Some(applied.name_any());
         }
         let settled = recent().filter(|plan| matches!(plan.phase(), Phase::Applied | Phase::NoChanges));
-        if let Some(whole) = settled.filter(|plan| plan.sequence().is_some() || plan.spec.upgrade).max_by_key(order) {
+        let whole = settled.filter(|plan| (plan.sequence().is_some() && !self.is_quiet(plan)) || plan.spec.upgrade);
+        if let Some(whole) = whole.max_by_key(order).filter(|_| subject.remains.is_none()) {
             status.deferred = Some(status_of(whole).held_back()).filter(|count| *count > 0);
             if status.deferred.is_none() {
                 status.last_applied_revision = status_of(whole).revision.clone();
+                self.move_baseline(whole, subject, &mut status);
             }
         }
         self.tell_of_source(subject, &mut status);
+        self.tell_of_drift(subject, &mut status);
         let reporter = recent().filter(|plan| status_of(plan).state.is_some()).max_by_key(order);
         if let Some(state) = reporter.and_then(|plan| status_of(plan).state.as_ref()) {
             status.outputs = state.outputs.clone();
@@ -75,11 +91,8 @@ impl Turn<'_> {
         if subject.workspace.is_suspended() {
             return (Health::Waiting, Reason::Suspended, "No Plan is made or applied, but for one-offs.".into());
         }
-        if let Next::Held(
-            health,
-            reason @ (Reason::SourceNotReady | Reason::InputMissing | Reason::InvalidSpec | Reason::DependencyNotReady),
-            why,
-        ) = next
+        if let Next::Held(health, reason, why) = next
+            && !matches!(reason, Reason::StateLocked | Reason::Queued)
         {
             return (*health, *reason, why.clone());
         }
@@ -100,7 +113,7 @@ impl Turn<'_> {
             Phase::Failed => failed(current),
             Phase::AwaitingApproval if current.spec.approved.is_none() => {
                 let summary = status.summary.unwrap_or_default();
-                let why = self.needs_person(current).map_or(String::new(), |why| format!(" {why}"));
+                let why = self.needs_person(current, subject).map_or(String::new(), |why| format!(" {why}"));
                 (Health::Waiting, Reason::AwaitingApproval, format!("Plan {name} awaits approval: {summary}.{why}"))
             }
             phase => match (next, working) {

@@ -9,13 +9,14 @@ use std::time::Duration;
 use k8s_openapi::api::authentication::v1::{TokenRequest, TokenRequestSpec};
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use k8s_openapi::api::rbac::v1::{PolicyRule, Role, RoleBinding, RoleRef, Subject};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::{ObjectMeta, PostParams};
 use kube::{Resource, ResourceExt};
 
-use crate::api::{Plan, RoomRequest, Stage, names};
-use crate::cluster::{Blob, KubernetesStore, StateName};
+use crate::api::{Plan, RoomRequest, Stage, Workspace, names};
+use crate::cluster::{Blob, KubernetesStore, MAX_PARTS, StateName};
 use crate::controller::context::Scope;
-use crate::controller::decide::{Run, RunRecord};
+use crate::controller::decide::{Run, RunRecord, Use};
 use crate::controller::error::{Result, call};
 use crate::controller::keep;
 use crate::diagnostic::{Diagnostic, Diagnostics};
@@ -45,13 +46,17 @@ pub fn labels(scope: Scope<'_>, record: &RunRecord) -> BTreeMap<String, String> 
 pub async fn grant(
     scope: Scope<'_>,
     record: &RunRecord,
+    workspace: &Workspace,
     plan: &Plan,
     inputs: &[u8],
-    lifetime: Duration,
 ) -> Result<String> {
-    let name = names::run(&record.stem, record.stage);
+    let (name, lifetime) = (names::run(&record.stem, record.stage), workspace.spec.runner.lifetime());
     write_account(scope, record).await?;
     let bind = async {
+        if record.last_applied == Some(Use::Write) {
+            let owner = workspace.owner_ref(&()).filter(|_| !workspace.is_held());
+            reserve(scope, &names::last_applied(&scope.key.name), scope.labels(), owner).await?;
+        }
         write_role(scope, record, plan).await?;
         scope.apply("create a run's RoleBinding", binding(scope, metadata(scope, record))).await
     };
@@ -120,10 +125,7 @@ async fn write_role(scope: Scope<'_>, record: &RunRecord, plan: &Plan) -> Result
     };
     let reserve_saved = async {
         for name in saved.iter().filter(|_| record.stage == Stage::Plan) {
-            let owner_references = Some(plan.owner_ref(&()).into_iter().collect());
-            let metadata = ObjectMeta { name: Some(name.clone()), owner_references, ..metadata(scope, record) };
-            let secret = Secret { metadata, type_: Some("Opaque".into()), ..Secret::default() };
-            scope.apply("create a Secret for the saved plan", secret).await?;
+            reserve(scope, name, labels(scope, record), plan.owner_ref(&())).await?;
         }
         Result::Ok(())
     };
@@ -148,9 +150,42 @@ async fn write_role(scope: Scope<'_>, record: &RunRecord, plan: &Plan) -> Result
         ],
         Stage::Apply => vec![rule("", "secrets", &["get"], saved)],
     });
+    rules.extend(last_applied(scope, record).await?);
     // A rule with no names would be for all.
     rules.retain(|rule| rule.resource_names.as_ref().is_some_and(|names| !names.is_empty()));
     scope.apply("create a run's Role", Role { metadata: metadata(scope, record), rules: Some(rules) }).await.map(drop)
+}
+
+async fn reserve(
+    scope: Scope<'_>,
+    name: &str,
+    labels: BTreeMap<String, String>,
+    owner: Option<OwnerReference>,
+) -> Result<()> {
+    let (name, labels, owner_references) = (Some(name.into()), Some(labels), owner.map(|owner| vec![owner]));
+    let metadata = ObjectMeta { name, labels, owner_references, ..ObjectMeta::default() };
+    scope
+        .apply("create a Secret for a run", Secret { metadata, type_: Some("Opaque".into()), ..Secret::default() })
+        .await
+        .map(drop)
+}
+
+/// Its parts belong to its head, which alone changes its owner with the `deletionPolicy`.
+async fn last_applied(scope: Scope<'_>, record: &RunRecord) -> Result<Option<PolicyRule>> {
+    let name = names::last_applied(&scope.key.name);
+    let (verbs, parts): (&[&str], _) = match record.last_applied {
+        None => return Ok(None),
+        Some(Use::Read) => (&["get"], MAX_PARTS),
+        Some(Use::Write) => (&["get", "update"], record.room.last_applied.try_into().unwrap_or(0)),
+    };
+    let secrets = blob(scope, &name).names(parts).secrets;
+    if record.last_applied == Some(Use::Write) && parts > 0 {
+        let head = call("read a Secret", scope.api::<Secret>().get_metadata(&name)).await?;
+        for part in &secrets[1..] {
+            reserve(scope, part, scope.labels(), head.owner_ref(&())).await?;
+        }
+    }
+    Ok(Some(rule("", "secrets", verbs, secrets)))
 }
 
 /// Of the Role to the ServiceAccount that have its name.

@@ -99,7 +99,9 @@ pub fn judge(job: Option<&Job>, pods: &[&Pod], now: Timestamp) -> Progress {
         }
         None => {
             let slow = job.creation_timestamp().is_some_and(|created| now.duration_since(created.0) > SLOW_POD);
-            Progress::Alive { delay: slow.then(|| "it has no Pod. Its Events say why.".into()) }
+            Progress::Alive {
+                delay: slow.then(|| "it has no Pod, as when its ServiceAccount is missing. Its Events say why.".into()),
+            }
         }
     }
 }

@@ -6,13 +6,16 @@ mod job;
 mod pod;
 mod process;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use bytes::Bytes;
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::ResourceExt;
 use kube::api::ListParams;
+use opentelemetry::propagation::TextMapPropagator;
+use opentelemetry_sdk::propagation::TraceContextPropagator;
+use tracing_opentelemetry::OpenTelemetrySpanExt;
 
 pub use self::access::{binding, discard_saved_plan, parts_for, rule, widen};
 pub use self::cache::CacheVolume;
@@ -20,10 +23,10 @@ pub use self::job::{Jobs, judge};
 pub use self::pod::look_pod;
 pub use self::process::Processes;
 use super::context::Scope;
-use super::decide::{Run, RunRecord};
+use super::decide::{Run, RunRecord, Use};
 use super::error::{Result, call};
 use super::inputs::{Checked, Resolved};
-use crate::api::{Downloads, Plan, Runner, Stage, Ticket, Workspace, names};
+use crate::api::{Downloads, Plan, PlanMode, Runner, Stage, Ticket, Workspace, names};
 use crate::cluster::StateName;
 
 pub enum Backend {
@@ -115,12 +118,17 @@ pub async fn prepare<'a>(
         input_parts: access::parts_for(inputs.len()),
         room: plan.status.as_ref().and_then(|status| status.room).unwrap_or_default(),
         preview: plan.is_preview(),
+        last_applied: match plan.spec.mode {
+            _ if plan.is_preview() || (plan.is_check() && stage == Stage::Plan) => None,
+            PlanMode::Destroy if workspace.is_being_deleted() => Some(Use::Read),
+            _ => Some(Use::Write),
+        },
         tickets: match &scope.context.backend {
             Backend::Jobs(_) => None,
             Backend::Processes(processes) => Some(processes.tickets(scope.key)),
         },
     };
-    let token = access::grant(scope, &record, plan, &inputs, runner.lifetime()).await?;
+    let token = access::grant(scope, &record, workspace, plan, &inputs).await?;
     let (cluster, is_process) = (&settings.cluster, matches!(scope.context.backend, Backend::Processes(_)));
     let (cache, cache_dir) = match &scope.context.backend {
         // Unreviewed code must not choose the binaries that an apply runs.
@@ -131,7 +139,7 @@ pub async fn prepare<'a>(
         }
         Backend::Processes(processes) => (None, Some(processes.cache_dir(scope.key))),
     };
-    let ticket = Ticket {
+    let mut ticket = Ticket {
         server: is_process.then(|| cluster.cluster_url.to_string()),
         tls_server_name: cluster.tls_server_name.clone().filter(|_| is_process),
         proxy: cluster.proxy_url.as_ref().filter(|_| is_process).map(ToString::to_string),
@@ -145,7 +153,10 @@ pub async fn prepare<'a>(
         work_dir: scope.context.backend.work_dir(scope),
         plugin_dirs: settings.plugin_dirs.clone(),
         downloads: Downloads { cache_dir, ..settings.downloads.clone() },
+        limits: settings.limits.clone(),
+        trace: HashMap::new(),
     };
+    TraceContextPropagator::new().inject_context(&tracing::Span::current().context(), &mut ticket.trace);
     let (name, labels) = (names::run(&record.stem, stage), access::labels(scope, &record));
     Ok(Launch { name, stage, labels, ticket: ticket.to_bytes()?, runner, env: &resolved.env, cache })
 }

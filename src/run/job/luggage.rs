@@ -3,7 +3,7 @@
 //! Nothing shows ahead what a provider or a command will open during an apply. So a file counts as used when planning
 //! read it, wrote it or can be seen to name it, and the others go along as far as they fit.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 
 use crate::config::{Config, Folder, Source};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::plan::Plan;
+use crate::plan::{File, Plan};
 use crate::run::folder::Listing;
 use crate::value::Value;
 
@@ -54,6 +54,13 @@ impl Luggage {
         let values = changes.flat_map(|change| [&change.before, &change.after]).chain(plan.variables.values());
         values.for_each(|value| finder.add_value(value));
         finder.finish()
+    }
+
+    /// All of it, if `fits` takes its size.
+    pub fn pack(&self, source: &Listing, fits: impl Fn(u64) -> bool) -> Result<Option<BTreeMap<String, File>>> {
+        let all = || self.used.iter().chain(&self.spare);
+        let size = all().filter_map(|name| source.entries.get(name)).map(|entry| entry.size).sum();
+        fits(size).then(|| source.pack(all())).transpose()
     }
 
     pub fn warning(&self) -> Option<Diagnostic> {

@@ -4,6 +4,9 @@ mod advice;
 mod apply;
 mod credentials;
 mod downloads;
+mod drift;
+mod last_applied;
+mod limits;
 mod luggage;
 mod module;
 mod planning;
@@ -22,6 +25,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use kube::{Client, Config};
 
+use self::last_applied::LastApplied;
 pub(super) use self::source::resolve;
 use self::stop::{Cause, Stop};
 use self::tracker::Tracker;
@@ -41,6 +45,9 @@ struct Job {
     tracker: Arc<Tracker>,
     store: Arc<dyn Store>,
     saved_plan: Blob,
+    last_applied: Blob,
+    /// What the destroy of a deleted Workspace is planned from.
+    recalled: Result<Option<LastApplied>>,
     stop: Stop,
     /// What came from Secrets, including the environment that the engine does not know.
     secrets: Arc<Redactor>,
@@ -121,12 +128,16 @@ impl Job {
         let blob = |name: &str| Blob::new(client.clone(), &ticket.namespace, name);
         let stem = names::stem(&tracker.plan);
         let bytes = blob(&names::run(&stem, ticket.stage)).read().await?;
-        let inputs = RunInputs::from_bytes(&bytes.unwrap_or_default())?;
+        let mut inputs = RunInputs::from_bytes(&bytes.unwrap_or_default())?;
+        let last_applied = blob(&names::last_applied(&tracker.plan.spec.workspace));
+        let recalled = last_applied::recall(&last_applied, &tracker.plan.spec, &mut inputs).await;
         let state = StateName::new(&inputs.terraform_workspace, &inputs.secret_suffix)?;
         let store = KubernetesStore::new(client.clone(), &ticket.namespace, state);
         Ok(Self {
             store: Arc::new(store.with_room(tracker.room(|room| &mut room.state)).persistent()),
             saved_plan: blob(&names::saved_plan(&stem)).with_room(tracker.room(|room| &mut room.saved_plan)),
+            last_applied: last_applied.with_room(tracker.room(|room| &mut room.last_applied)),
+            recalled,
             secrets: Arc::new(secrets::all(&inputs)),
             ticket,
             inputs,
@@ -142,6 +153,7 @@ impl Job {
             self.lock().await.map_err(failed(Failure::Interrupted))?;
         }
         let stage = async {
+            self.recalled.as_ref().map_err(Diagnostics::clone).map_err(failed(Failure::Error))?;
             let stored = self.read_state().await?;
             match self.ticket.stage {
                 Stage::Plan => self.plan(&stored).await,
@@ -161,6 +173,7 @@ impl Job {
         report
     }
 
+    #[tracing::instrument(level = "debug", skip_all)]
     async fn lock(&self) -> Result<()> {
         let mut info = LockInfo::new(match self.ticket.stage {
             Stage::Plan => "OperationTypePlan",

@@ -15,7 +15,7 @@ use crate::eval::{Evaluator, NoScope};
 use crate::run::Run;
 use crate::run::folder::cannot;
 use crate::state::State;
-use crate::value::{Marks, Redactor, Value, json};
+use crate::value::{Marks, Redactor, Type, Value, json};
 
 impl Job {
     pub(super) fn source_dir(&self) -> PathBuf {
@@ -92,6 +92,10 @@ impl Job {
                 VariableSource::Offered => inputs.offer(name, text, marks(variable.sensitive)),
                 VariableSource::Named => inputs.text(name, text, marks(variable.sensitive)),
                 VariableSource::Json => inputs.value(name, decode(name, &text)?),
+                VariableSource::Typed => {
+                    inputs.value(name, decode_typed(name, &text)?.marked(marks(variable.sensitive)))
+                }
+                VariableSource::Pruned => {}
             }
         }
         for ProviderInput { name, alias, arguments } in &self.inputs.providers {
@@ -158,6 +162,12 @@ fn remove(path: &Path) -> Result<()> {
 fn decode(name: &str, text: &str) -> Result<Value> {
     let unreadable = |error| Diagnostic::error(format!("Cannot read the value of {name:?}")).detail(error);
     Ok(json::decode_implied(text.as_bytes()).map_err(unreadable)?)
+}
+
+/// The decoder's own message may quote a secret.
+pub(super) fn decode_typed(name: &str, text: &str) -> Result<Value> {
+    let unreadable = |_| Diagnostic::error(format!("Cannot read the output that {name:?} takes"));
+    Ok(json::decode(text.as_bytes(), &Type::Dynamic).map_err(unreadable)?)
 }
 
 fn log(event: &Event, secrets: &Redactor) {

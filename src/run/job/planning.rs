@@ -13,14 +13,14 @@ use super::source::Source;
 use super::versions::Versions;
 use super::{Attempt, Failed, Job, Report, by_origin, failed};
 use crate::address::Mode;
-use crate::api::{self, Failure, Phase, PlanSpec};
-use crate::config::{Config, Inputs};
+use crate::api::{self, Failure, Phase, PlanSpec, Purpose};
+use crate::config::{self, Config, Inputs};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::install::InitOptions;
 use crate::install::packages::InstallOptions;
 use crate::plan::{Options, PlanMode, Protection};
-use crate::run::Run;
 use crate::run::folder::Listing;
+use crate::run::{Run, providers};
 use crate::state::{InDoubt, Mutation, Stored};
 
 /// More than these are only in the diff.
@@ -51,6 +51,7 @@ impl Job {
         Ok(report.with(move |status| status.revision = revision.clone()))
     }
 
+    #[tracing::instrument(level = "debug", skip_all)]
     async fn install(
         &self,
         source: Source,
@@ -58,23 +59,34 @@ impl Job {
         stored: &Stored,
         warnings: &mut Diagnostics,
     ) -> Result<Installed> {
-        let folder = self.root_folder(&source.subdir)?;
+        let recalled = self.recalled.as_ref().ok().and_then(Option::as_ref);
+        let folder = recalled.map_or_else(|| self.root_folder(&source.subdir), |last| Ok(last.folder.clone()))?;
         let run = self.engine(&folder)?;
         let inputs = self.module_inputs(&run.dir)?;
         let for_providers = InitOptions { preferred: pins.preferred_providers(), ..InitOptions::default() };
-        let head_start = run.head_start(&for_providers);
+        // The lock file may name one that is not allowed.
+        let head_start = self.ticket.limits.providers.is_empty().then(|| run.head_start(&for_providers));
         let report = Arc::new(|line: &str| tracing::info!("installed the module {}", line.trim_start_matches("- ")));
         let for_modules = InstallOptions { pins: pins.modules, report, ..InstallOptions::default() };
-        let (config, mut modules) = run.install_modules(&inputs, for_modules).await.into_result(warnings)?;
+        let loaded = match recalled {
+            Some(last) => {
+                config::load(&last.configuration, &inputs, &run.workspace).map(|it| (it.into(), for_modules.pins))
+            }
+            None => run.install_modules(&inputs, for_modules).await,
+        };
+        let (config, mut modules) = loaded.into_result(warnings)?;
         modules.extend(source.pins);
         self.check_backend(config.root().backend.as_ref(), &stored.state)?;
-        let providers = run.install_providers(&config, &stored.state, &for_providers, head_start).await;
+        self.check_limits(&run, &config, providers::required(&config, &stored.state).keys())?;
+        let providers =
+            run.install_providers(&config, &stored.state, &for_providers, head_start.unwrap_or_default()).await;
         let providers =
             providers.into_result(warnings)?.into_iter().map(|(source, it)| (source, it.version.to_string())).collect();
         let context = Context { folder, versions: Versions { providers, modules } };
         Ok(Installed { run, inputs, config, context, revision: source.revision })
     }
 
+    #[tracing::instrument(level = "debug", name = "plan", skip_all)]
     async fn plan_installed(
         &self,
         Installed { run, inputs, config, context, revision }: Installed,
@@ -92,8 +104,11 @@ impl Job {
             }
         };
         let (holds, refusal) = self.holds(&plan, revision.as_deref());
+        let purpose = self.tracker.plan.purpose();
+        let is_routine = purpose == Some(Purpose::DriftCheck) && self.causes(&plan, &run.dir).are_routine();
         // A newer provider may write what the older cannot read, so even an upgrade alone is a change.
-        let needs_approval = plan.has_changes() || (self.tracker.plan.spec.upgrade && context.versions != *kept);
+        let upgrades = self.tracker.plan.spec.upgrade && context.versions != *kept;
+        let needs_approval = (plan.has_changes() && !is_routine) || upgrades;
 
         let phase = match needs_approval {
             _ if refusal.is_some() => Phase::Failed,
@@ -104,16 +119,24 @@ impl Job {
 
         let mut state = stored.state.clone();
         let mut digests = None;
+        plan.files_read.extend(self.inputs.var_files.iter().cloned());
         if phase == Phase::AwaitingApproval {
             let after = list()?;
-            plan.files_read.extend(self.inputs.var_files.iter().cloned());
             let luggage = block_in_place(|| Luggage::choose(&before, &after, &run.dir, &config, &plan));
             let luggage = luggage.map_err(failed(Failure::Invalid))?;
             warnings.extend(luggage.warning());
             digests = Some(self.save(&mut plan, &after, &luggage, &context).await.map_err(failed(Failure::Error))?);
-        } else if phase == Phase::NoChanges {
+        } else if phase == Phase::NoChanges && purpose != Some(Purpose::DriftCheck) {
+            // A check writes nothing: a new serial would make every open one-off stale.
             context.versions.keep(&*self.store).await.map_err(failed(Failure::Error))?;
-            if self.tracker.plan.sequence().is_some() {
+            if purpose.is_some() {
+                let after = list()?;
+                let pack = || {
+                    Luggage::choose(&before, &after, &run.dir, &config, &plan)?.pack(&after, |it| self.would_keep(it))
+                };
+                // A source that no saved plan could hold fails no Plan that needs none.
+                let files = block_in_place(pack).unwrap_or_default();
+                self.keep_applied(&plan, &context.folder, files).await.map_err(failed(Failure::Error))?;
                 // This changes no object, but the state must keep up: a later destroy is ordered by its dependencies.
                 let applied = run.apply(&plan, &inputs, &self.store).await;
                 state = applied.into_result(&mut warnings).map_err(failed(Failure::Error))?;
@@ -129,7 +152,10 @@ impl Job {
             report.message = plan.redactor().scrub(&report.message);
         }
         let state = (!self.tracker.plan.is_preview()).then(|| state_report(self, &state, &plan));
+        let from_present_source = purpose == Some(Purpose::Deletion) && matches!(self.recalled, Ok(None));
+        warnings.extend(review.warning());
         Ok(report.warn(&warnings).with(move |status| {
+            status.from_present_source = from_present_source;
             review.write(status);
             holds.write(status);
             (status.digest, status.saved_digest) = digests.clone().map(|it| (it.plan, it.saved)).unzip();

@@ -1,8 +1,9 @@
 //! What a run was given from Secrets, for hiding the copies that carry no mark.
 
 use super::credentials::confidential;
+use super::module::decode_typed;
 use super::source;
-use crate::api::{HostSecret, ProviderArgument, RemoteSource, RunInputs};
+use crate::api::{HostSecret, ProviderArgument, RemoteSource, RunInputs, VariableInput, VariableSource};
 use crate::value::{Marks, Redactor, Value};
 
 /// A Secret of credentials often holds settings too, such as `1` or `true`. Hiding those would garble every message.
@@ -43,7 +44,8 @@ fn add_hosts(redactor: &mut Redactor, source: Option<&RemoteSource>, credentials
 
 fn add(redactor: &mut Redactor, inputs: &RunInputs, wanted: fn(&str, &str) -> bool) {
     add_hosts(redactor, inputs.remote.as_ref(), &inputs.credentials);
-    let variables = inputs.variables.iter().filter(|it| it.sensitive).map(|it| (&it.name, it.text.clone()));
+    let variables = inputs.variables.iter().filter(|it| it.sensitive);
+    let variables = variables.flat_map(|it| texts(it).into_iter().map(|text| (&it.name, text)));
     let env = inputs.secret_env.iter().filter_map(|name| Some((name, std::env::var(name).ok()?)));
     let arguments =
         inputs.providers.iter().flat_map(|it| &it.arguments).filter_map(|(name, argument)| match argument {
@@ -57,6 +59,19 @@ fn add(redactor: &mut Redactor, inputs: &RunInputs, wanted: fn(&str, &str) -> bo
             redactor.add(&Value::string(text).marked(Marks::SENSITIVE));
         }
     }
+}
+
+/// The strings in an output, or the text of any other variable.
+fn texts(variable: &VariableInput) -> Vec<String> {
+    if variable.source != VariableSource::Typed {
+        return vec![variable.text.clone()];
+    }
+    let (mut texts, mut pending) = (Vec::new(), Vec::from_iter(decode_typed(&variable.name, &variable.text)));
+    while let Some(value) = pending.pop() {
+        texts.extend(value.as_str().map(String::from));
+        pending.extend(value.members().cloned());
+    }
+    texts
 }
 
 /// Length alone does not tell: a subscription's id is longer than most passwords.

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
 
+use tokio::task::block_in_place;
 use url::{Position, Url};
 
 use super::advice::advise;
@@ -11,6 +12,7 @@ use super::{Job, downloads, secrets};
 use crate::api::{Downloads, HostSecret, RemoteSource, SecretData, is_inside};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::install::packages::{Address, Fetcher, Pins};
+use crate::run::unpack_folder;
 
 /// What was put in the working folder.
 #[derive(Default)]
@@ -32,7 +34,11 @@ pub async fn resolve(source: &RemoteSource, credentials: &[HostSecret], download
 }
 
 impl Job {
+    #[tracing::instrument(level = "debug", skip_all)]
     pub(super) async fn fetch(&self, pins: &Pins) -> Result<Source> {
+        if let Ok(Some(last)) = &self.recalled {
+            return block_in_place(|| unpack_folder(&last.files, &self.source_dir())).map(|()| Source::default());
+        }
         let Some(remote) = &self.inputs.remote else { return self.write_files().map(|()| Source::default()) };
         let address = match (&self.tracker.plan.spec.preview, remote) {
             (Some(preview), RemoteSource::Git { url, .. }) => Address::git(url, Some(&preview.reference)),

@@ -1,6 +1,7 @@
 //! The state file of OpenTofu and Terraform, format 4.
 
 mod instance;
+mod outputs;
 
 use std::collections::BTreeMap;
 use std::fmt;

@@ -51,6 +51,8 @@ async fn a_wrong_workspace_is_refused() {
         (json!({"variables": [{"name": "a", "valueFrom": {}}]}), "exactly one of secretKeyRef"),
         (json!({"variables": [{"name": "a", "value": 1}, {"name": "a", "value": null}]}), "Duplicate"),
         (json!({"variablesFrom": [{}]}), "exactly one of secretRef"),
+        (json!({"interval": "0s"}), "such as 5m"),
+        (json!({"outputs": {"secretName": "tfstate-default-other"}}), "Secrets of states"),
         (json!({"approval": {"policy": "auto"}}), "Unsupported value"),
         (json!({"state": {"secretSuffix": "db-1"}}), "a dash and a number"),
         (json!({"runner": {"timeout": "soon"}}), "such as 90m"),
@@ -135,10 +137,18 @@ async fn approving_is_a_verb_that_editing_does_not_give() {
     assert_has(&approving.to_string(), &["approving or rejecting a Plan needs the verb"]);
     assert_has(&setting_auto.to_string(), &["to Auto needs the verb"]);
     refused(create(&team, &bob, manifest("Workspace", "new", auto(main))).await, "to Auto needs the verb");
-    let by_digest = Patch::Merge(json!({"spec": {"approval": {"digest": "any"}}}));
-    refused(workspaces.patch(NAME, &dry, &by_digest).await, "approval.digest needs the verb");
-    let previews = Patch::Merge(json!({"spec": {"allowPreviews": true}}));
-    refused(workspaces.patch(NAME, &dry, &previews).await, "allowPreviews needs the verb");
+    let set = async |spec: Value| workspaces.patch(NAME, &dry, &Patch::Merge(json!({"spec": spec}))).await;
+    for (spec, what) in [
+        (json!({"approval": {"digest": "any"}}), "approval.digest"),
+        (json!({"approval": {"autoWhen": "true"}}), "approval.autoWhen"),
+        (json!({"allowPreviews": true}), "allowPreviews"),
+        (json!({"driftPolicy": "Correct"}), "driftPolicy to Correct"),
+        (json!({"deletionPolicy": "Destroy"}), "deletionPolicy to Destroy"),
+    ] {
+        let why = format!("{what} needs the verb");
+        refused(set(spec.clone()).await, &why);
+        refused(create(&team, &bob, manifest("Workspace", "new", with(module(main), spec))).await, &why);
+    }
     let taking_over = with(module(main), json!({"state": {"adoptFrom": NAME}}));
     refused(create(&team, &bob, manifest("Workspace", "new", taking_over)).await, "taking over a state needs the verb");
     refused(answer(&alice, &dry, json!({"approved": true, "approvedBy": "bob"})).await, "your own user name, alice");
@@ -146,7 +156,13 @@ async fn approving_is_a_verb_that_editing_does_not_give() {
     answer(&alice, &Default::default(), json!({"approved": true, "approvedBy": "alice"})).await.unwrap();
     team.until("UpToDate").await;
     // Once Auto is set, an editor may edit, and the controller may approve.
-    team.edit(auto(main)).await;
+    let approval = json!({"policy": "Auto", "autoWhen": "summary.destroy == 0"});
+    team.edit(json!({"approval": approval, "driftPolicy": "Correct", "deletionPolicy": "Destroy"})).await;
+    for rule in [json!(null), json!("true")] {
+        refused(set(json!({"approval": {"autoWhen": rule}})).await, "approval.autoWhen needs the verb");
+    }
+    let approval = json!({"policy": "Manual", "autoWhen": null});
+    set(json!({"approval": approval, "driftPolicy": "Report", "deletionPolicy": "Retain"})).await.unwrap();
     let edit = Patch::Merge(json!({"spec": module(&format!("{main}\noutput \"x\" {{ value = 1 }}"))}));
     workspaces.patch(NAME, &Default::default(), &edit).await.unwrap();
     assert_eq!(team.until("UpToDate").await.outputs["x"], 1);

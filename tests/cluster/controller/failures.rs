@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Gate, operated};
 use crate::support::eventually;
-use crate::team::{NAME, Team, assert_has, auto, holds, manifest, message, module, succeeded, with};
+use crate::team::{NAME, Team, assert_has, auto, manifest, message, module, succeeded, with};
 
 const READS: &str = "data \"local_file\" \"a\" { filename = \"main.tf\" }\n";
 const TOO_SMALL: &str = "validation {\ncondition = var.n > 1\nerror_message = \"too small\"\n}";
@@ -43,7 +43,7 @@ async fn a_module_error_stalls_with_its_place_and_leaves_the_state() {
     ] {
         team.edit(spec).await;
         let failed = team.until("PlanFailed").await;
-        assert!(holds(&failed, "Stalled") && !holds(&failed, "Ready") && !holds(&failed, "Reconciling"));
+        assert!(failed.holds("Stalled") && !failed.holds("Ready") && !failed.holds("Reconciling"));
         assert_has(message(&failed), &parts);
         // Which the decision's table shows is never retried.
         assert_eq!(team.phase(&failed.current_plan.unwrap(), Phase::Failed).await.failure, Some(Failure::Invalid));
@@ -62,7 +62,7 @@ async fn a_module_error_stalls_with_its_place_and_leaves_the_state() {
     assert_has(message(&team.until("PlanFailed").await), &["random_integer.b", "after 30s"]);
 
     team.edit(with(broken(backend), json!({"state": {"ignoreBackend": true}}))).await;
-    assert!(!holds(&team.until("UpToDate").await, "Stalled"));
+    assert!(!team.until("UpToDate").await.holds("Stalled"));
 }
 
 #[tokio::test]

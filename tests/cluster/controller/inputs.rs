@@ -7,7 +7,7 @@ use loam::api::Phase;
 use serde_json::{Value, json};
 
 use super::operated;
-use crate::team::{NAME, assert_has, auto, holds, manifest, message, module, project, succeeded, with};
+use crate::team::{NAME, assert_has, auto, manifest, message, module, project, succeeded, with};
 
 #[tokio::test]
 async fn an_edit_of_a_referenced_object_supersedes_and_no_secret_shows() {
@@ -60,7 +60,7 @@ async fn variables_win_in_order_under_a_path_with_modules() {
     });
     team.workspace(with(auto(""), spec)).await;
     let waiting = team.until("InputMissing").await;
-    assert!(holds(&waiting, "Stalled") && team.plans().await.is_empty());
+    assert!(waiting.holds("Stalled") && team.plans().await.is_empty());
     assert_has(message(&waiting), &["ConfigMap \"settings\"", "spec.variablesFrom"]);
 
     team.create::<ConfigMap>(json!({"metadata": {"name": "settings"}, "data": {"d": "map", "e": "map", "other": ""}}))
@@ -84,7 +84,7 @@ async fn credentials_are_read_live_and_kept_out_of_errors() {
     team.approve(&plan).await;
 
     let failed = team.until("ApplyFailed").await;
-    assert_eq!((holds(&failed, "Stalled"), failed.resource_count), (true, Some(1)));
+    assert_eq!((failed.holds("Stalled"), failed.resource_count), (true, Some(1)));
     assert_has(&controller.log(), &["saw (sensitive value), 18 long"]);
     assert!(!format!("{failed:?}{}", controller.log()).contains("the-key-after-that"));
 }
@@ -204,4 +204,17 @@ async fn a_null_survives_client_side_apply() {
     std::fs::write(&file, manifest("Workspace", NAME, spec).to_string()).unwrap();
     succeeded(team.kubectl(&["apply", "-f", file.path().to_str().unwrap()]));
     assert_eq!(team.until("UpToDate").await.outputs["unset"], true);
+}
+
+#[tokio::test]
+async fn a_secret_of_the_wrong_type_is_not_quoted() {
+    let (team, controller) = operated("mistyped").await;
+    let data = json!({"port": "canary-in-a-number", "zones": "[\"canary-in-a-list\"", "token": "canary-beside-them"});
+    team.create::<Secret>(json!({"metadata": {"name": "all"}, "stringData": data})).await;
+    for (name, ty) in [("port", "number"), ("zones", "list(string)")] {
+        let main_tf = format!("variable \"token\" {{}}\nvariable {name:?} {{ type = {ty} }}");
+        team.named(name, with(module(&main_tf), json!({"variablesFrom": [{"secretRef": {"name": "all"}}]}))).await;
+        assert_has(&team.until_of(name, "PlanFailed").await.ready().unwrap().message, &[name]);
+    }
+    assert!(!(team.visible() + &controller.log()).contains("canary"));
 }

@@ -14,7 +14,7 @@ use serde_json::json;
 use super::{Controller, Gate, chart, operated, team};
 use crate::store::{LARGE, begin, created, intent, note, start_apply, state};
 use crate::support::{eventually, kubeconfig};
-use crate::team::{NAME, Team, assert_has, auto, holds, manifest, message, succeeded, with};
+use crate::team::{NAME, Team, assert_has, auto, manifest, message, succeeded, with};
 
 const STATE: &str = "tfstate-default-app";
 const ONE: &str = r#"resource "terraform_data" "a" {}"#;
@@ -279,7 +279,7 @@ async fn a_rename_replaces_no_state() {
     let state = team.state().await;
     team.edit(json!({"state": {"adoptFrom": "old"}})).await;
     assert_has(message(&team.until("StateConflict").await), &["tfstate-default-old", STATE]);
-    assert!(team.state().await == state && holds(&team.until_of("old", "UpToDate").await, "Ready"));
+    assert!(team.state().await == state && team.until_of("old", "UpToDate").await.holds("Ready"));
 }
 
 #[tokio::test]
@@ -293,7 +293,7 @@ async fn damage_stops_the_workspace_until_it_is_repaired() {
     write(json!({"stringData": {"tfstate": "cut short"}})).await;
     team.annotate("loam.dev/requestedAt", json!("now")).await;
     let stopped = team.until("StateDamaged").await;
-    assert!(holds(&stopped, "Stalled") && stopped.resource_count == Some(1));
+    assert!(stopped.holds("Stalled") && stopped.resource_count == Some(1));
     assert_has(message(&stopped), &[STATE, "damaged"]);
 
     write(json!({"data": whole})).await;

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Gate, operated};
 use crate::support::eventually;
-use crate::team::{NAME, assert_has, auto, holds, manifest, module, project, succeeded, with};
+use crate::team::{NAME, assert_has, auto, manifest, module, project, succeeded, with};
 
 fn changes(plan: &PlanStatus) -> Vec<(&str, ChangeAction)> {
     plan.changes.iter().map(|change| (change.address.as_str(), change.action)).collect()
@@ -19,7 +19,7 @@ async fn the_quickstart_is_applied_only_once_approved_and_takes_a_one_off() {
     let waiting = team.until_of("quickstart", "AwaitingApproval").await;
     let name = waiting.current_plan.clone().unwrap();
     let plan = team.phase(&name, Phase::AwaitingApproval).await;
-    assert!(!holds(&waiting, "Ready") && !holds(&waiting, "Stalled"));
+    assert!(!waiting.holds("Ready") && !waiting.holds("Stalled"));
     assert_eq!((plan.summary.unwrap().add, plan.changes.len(), plan.truncated), (6, 6, false));
     assert_has(&plan.diff.unwrap(), &["random_pet.cluster will be created", "Plan: 6 to add"]);
     assert_has(&succeeded(team.kubectl(&["get", "lplan"])), &["PHASE", "DESTROY", &name, "AwaitingApproval"]);
@@ -28,7 +28,8 @@ async fn the_quickstart_is_applied_only_once_approved_and_takes_a_one_off() {
 
     team.approve(&name).await;
     let ready = team.until_of("quickstart", "UpToDate").await;
-    assert!(holds(&ready, "Ready") && ready.conditions.len() == 1);
+    let conditions: Vec<_> = ready.conditions.iter().map(|it| (&*it.type_, &*it.status)).collect();
+    assert_eq!(conditions, [("Ready", "True"), ("Drifted", "False")]);
     assert_eq!((ready.resource_count, ready.last_applied_plan.as_ref()), (Some(6), Some(&name)));
     assert_eq!(ready.outputs.keys().collect::<Vec<_>>(), ["cluster", "members"]);
     assert_eq!(ready.outputs["members"][0], format!("{}-api", ready.outputs["cluster"].as_str().unwrap()));
@@ -41,7 +42,7 @@ async fn the_quickstart_is_applied_only_once_approved_and_takes_a_one_off() {
     assert_eq!(changes(&rotation), [("random_password.database", ChangeAction::Replace)]);
     team.approve("rotate-password").await;
     team.phase("rotate-password", Phase::Applied).await;
-    let after = team.status_of("quickstart", |now| now.current_plan != ready.current_plan && holds(now, "Ready")).await;
+    let after = team.status_of("quickstart", |now| now.current_plan != ready.current_plan && now.holds("Ready")).await;
     assert_eq!((after.outputs, after.last_applied_plan.as_deref()), (ready.outputs, Some("rotate-password")));
     team.until_tidy().await;
 }
@@ -121,7 +122,7 @@ async fn a_rejected_plan_stays_rejected_and_a_suspended_one_is_held() {
     team.workspace(module(r#"resource "terraform_data" "a" {}"#)).await;
     let (first, _) = team.review().await;
     team.answer(&first, json!({"approved": false})).await.unwrap();
-    assert!(holds(&team.until("Rejected").await, "Stalled"));
+    assert!(team.until("Rejected").await.holds("Stalled"));
     team.until_tidy().await;
     assert_eq!(team.plans().await.len(), 1);
 

@@ -1,17 +1,23 @@
 //! `loam controller --runner process` on the real API server, with no more rights than the chart gives it.
 
 mod admission;
+mod approval;
+mod deletion;
+mod drift;
 mod failures;
 mod inputs;
 mod jobs;
 mod keeping;
 mod lifecycle;
+mod limits;
 mod operations;
 mod ordering;
+mod outputs;
 mod previews;
 mod revisions;
 mod rounds;
 mod state;
+mod telemetry;
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -91,6 +97,17 @@ impl Controller {
 
     fn spawn(team: &Team, arguments: &[&str], env: &[(&str, &str)]) -> Self {
         Self::serve(team, team, arguments, env)
+    }
+
+    /// For every namespace, with the chart's ClusterRole. It serves only Workspaces whose label `shard` names `home`.
+    pub fn start_everywhere(home: &Team) -> Self {
+        succeeded(home.kubectl_apply(&chart(home, &["--show-only", "templates/rbac.yaml"])));
+        let (plugins, shard) = (plugin_dir().display().to_string(), format!("--selector=shard={}", home.name));
+        Self::with_arguments(
+            home,
+            ["--runner=process", "--no-state-copies", "--plugin-dir", &plugins, &shard].map(String::from).into(),
+            &[],
+        )
     }
 
     /// As the account of a release in `home`.

@@ -62,7 +62,7 @@ async fn a_silent_leader_is_replaced_and_steps_down_when_it_wakes() {
 #[tokio::test]
 async fn max_runs_queues_and_the_selector_leaves_others_alone() {
     let (team, gate) = (team("limits").await, Gate::new());
-    let _controller = Controller::start(&team, &["--max-runs", "1", "--selector", "shard!=other"]);
+    let controller = Controller::start(&team, &["--max-runs", "1", "--selector", "shard!=other"]);
     let mut foreign = manifest("Workspace", "foreign", auto(ONE));
     foreign["metadata"]["labels"] = json!({"shard": "other"});
     team.create::<Workspace>(foreign).await;
@@ -70,6 +70,13 @@ async fn max_runs_queues_and_the_selector_leaves_others_alone() {
     gate.reached().await;
     team.create::<Workspace>(manifest("Workspace", "second", auto(ONE))).await;
     team.until_of("second", "Queued").await;
+    team.named("broken", json!({"source": {"configMap": {"name": "absent"}}})).await;
+    team.until_of("broken", "InputMissing").await;
+    let runs = [r#"loam_runs{state="queued"} 1"#, r#"loam_runs{state="stuck"} 0"#, "loam_approval_policy_missing 1"];
+    assert_has(
+        &get(&controller, "/metrics").await,
+        &[&runs[..], &[r#"loam_workspace_conditions{type="Stalled"} 1"#]].concat(),
+    );
     gate.open();
     team.until_of("second", "UpToDate").await;
     assert_eq!(team.api::<Workspace>().get("foreign").await.unwrap().status.unwrap().observed_generation, -1);
@@ -83,6 +90,7 @@ async fn wrong_flags_end_the_command_with_advice() {
         (&["--runner", "process", "--plugin-dir", "/nowhere"], "--plugin-dir"),
         (&["--runner", "process", "--selector", "a in"], "Check --selector"),
         (&["--runner", "process", "--max-runs", "0"], "--max-runs"),
+        (&["--runner", "process", "--allow-provider", "aws"], "NAMESPACE/NAME"),
     ] {
         let mut loam = Command::new(env!("CARGO_BIN_EXE_loam"));
         let output = loam.env("KUBECONFIG", kubeconfig()).arg("controller").args(arguments).output().unwrap();

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::operated;
 use crate::servers::packages::GitServer;
-use crate::team::{NAME, assert_has, auto, holds, manifest, message, module, with};
+use crate::team::{NAME, assert_has, auto, manifest, message, module, with};
 
 const ONE: &str = r#"resource "terraform_data" "a" {}"#;
 
@@ -17,7 +17,7 @@ async fn a_dependent_waits_and_a_cycle_is_named() {
     assert_has(message(&team.until_of("second", "DependencyNotReady").await), &["app, which does not exist"]);
     team.workspace(with(module(ONE), after("second"))).await;
     let stuck = team.until_of("second", "DependencyCycle").await;
-    assert!(holds(&stuck, "Stalled") && team.plans().await.is_empty());
+    assert!(stuck.holds("Stalled") && team.plans().await.is_empty());
     assert_has(message(&stuck), &["second -> app -> second"]);
 
     team.edit(json!({"dependsOn": null})).await;

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::operated;
 use crate::servers::packages::{GitServer, Web, digest, tar_gz};
 use crate::support::eventually;
-use crate::team::{NAME, Team, assert_has, holds, manifest, message, succeeded, with};
+use crate::team::{NAME, Team, assert_has, manifest, message, succeeded, with};
 
 fn version(number: u32) -> String {
     format!("output \"version\" {{ value = {number} }}")
@@ -22,7 +22,7 @@ fn git(url: &str, more: Value) -> Value {
 }
 
 async fn until_version(team: &Team, number: u32) -> WorkspaceStatus {
-    team.status_of(NAME, |status| holds(status, "Ready") && status.outputs["version"] == number).await
+    team.status_of(NAME, |status| status.holds("Ready") && status.outputs["version"] == number).await
 }
 
 async fn until_source(team: &Team, reason: &str) -> WorkspaceStatus {
@@ -150,6 +150,6 @@ async fn follow_flux(kind: &str, plural: &str) {
     publish(2, "True");
     assert_eq!(until_version(&team, 2).await.last_applied_revision.unwrap(), "sha256:2");
     publish(2, "False");
-    assert!(holds(&until_source(&team, "SourceNotReady").await, "Ready"));
+    assert!(until_source(&team, "SourceNotReady").await.holds("Ready"));
     assert_eq!(team.plans().await.len(), 2);
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::operated;
 use crate::support::kubeconfig;
-use crate::team::{NAME, Team, assert_has, auto, holds, manifest, message, module, project, succeeded, with};
+use crate::team::{NAME, Team, assert_has, auto, manifest, message, module, project, succeeded, with};
 
 const UNKNOWN_KEYS: &str = r#"
 resource "terraform_data" "seed" { input = ["x", "y"] }
@@ -70,7 +70,7 @@ async fn rounds_that_go_in_a_circle_stop_under_auto() {
     let restless = UNKNOWN_KEYS.replace(r#"["x", "y"]"#, "[uuid()]");
     team.workspace(auto(&restless)).await;
     let stuck = team.until("NoProgress").await;
-    assert!(holds(&stuck, "Stalled"));
+    assert!(stuck.holds("Stalled"));
     assert_has(message(&stuck), &["the same things still wait", "terraform_data.each"]);
     team.until_tidy().await;
     assert_eq!((team.plans().await.len(), stuck.apply_attempts), (2, Some(1)));
@@ -102,7 +102,7 @@ async fn a_protected_object_is_destroyed_only_by_a_plan_that_names_it() {
     ] {
         team.edit(auto(&main_tf)).await;
         let stopped = team.until("PlanFailed").await;
-        assert!(holds(&stopped, "Stalled") && !message(&stopped).contains(" -"), "{stopped:#?}");
+        assert!(stopped.holds("Stalled") && !message(&stopped).contains(" -"), "{stopped:#?}");
         assert_has(message(&stopped), &["random_id.database", advice]);
         let plan = stopped.current_plan.unwrap();
         let status = team.phase(&plan, Phase::Failed).await;

@@ -8,7 +8,7 @@ use loam::api::{Phase, Plan, Workspace};
 use serde_json::json;
 
 use super::{Gate, operated};
-use crate::team::{NAME, assert_has, auto, holds, manifest, message, module, succeeded, with};
+use crate::team::{NAME, assert_has, auto, manifest, message, module, succeeded, with};
 
 const STATE: &str = "tfstate-default-app";
 const ONE: &str = r#"resource "terraform_data" "a" {}"#;
@@ -93,7 +93,7 @@ async fn a_vanished_state_stops_the_workspace_until_it_is_restored() {
     succeeded(team.kubectl(&["delete", "secret", STATE, "loam-journal-tfstate-default-app"]));
     team.annotate("loam.dev/requestedAt", json!("now")).await;
     let stopped = team.until("StateMissing").await;
-    assert!(holds(&stopped, "Stalled") && team.plans().await.len() == 1);
+    assert!(stopped.holds("Stalled") && team.plans().await.len() == 1);
     assert_has(message(&stopped), &[STATE, "vanished"]);
 
     let metadata =
@@ -125,7 +125,7 @@ async fn a_second_workspace_on_one_state_waits_for_the_first_to_go() {
     let spec = with(auto(ONE), json!({"state": {"secretSuffix": NAME}}));
     team.create::<Workspace>(manifest("Workspace", "another", spec)).await;
     let stopped = team.until_of("another", "StateConflict").await;
-    assert!(holds(&stopped, "Stalled") && stopped.current_plan.is_none());
+    assert!(stopped.holds("Stalled") && stopped.current_plan.is_none());
     assert_has(message(&stopped), &["Workspace app", STATE]);
 
     succeeded(team.kubectl(&["delete", "workspace", NAME]));

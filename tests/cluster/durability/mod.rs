@@ -7,3 +7,4 @@ mod gateway;
 mod moving;
 mod operator;
 mod size;
+mod uninstall;

@@ -38,11 +38,15 @@ impl ControlPlane {
             .map(|text| text.as_str().unwrap().to_owned());
         let plane = Self { server, token, dir, restarting: Default::default() };
         for verb in [["apply", "--server-side"], ["wait", "--for=condition=Established"]] {
-            let mut kubectl = Command::new("kubectl");
-            kubectl.env("KUBECONFIG", &file).env("KUBECACHEDIR", plane.dir.path().join("kubectl"));
-            succeeded(kubectl.args(verb).args(["-f", &project("crds")]).output().unwrap());
+            plane.kubectl(&[&verb[..], &["-f", &project("crds")]].concat());
         }
         plane
+    }
+
+    pub fn kubectl(&self, arguments: &[&str]) -> String {
+        let (mut kubectl, dir) = (Command::new("kubectl"), self.dir.path());
+        kubectl.env("KUBECONFIG", dir.join("admin.kubeconfig")).env("KUBECACHEDIR", dir.join("kubectl"));
+        succeeded(kubectl.args(arguments).output().unwrap())
     }
 
     pub async fn client(&self) -> Client {

@@ -1,5 +1,6 @@
 //! A plan as those who may not read Secrets see it: redacted, and small enough to store.
 
+mod auto_when;
 mod graph;
 mod hide;
 mod json;
@@ -9,15 +10,18 @@ mod state;
 
 use std::sync::Arc;
 
+use tokio::task::block_in_place;
+
 use self::hide::Hider;
 use self::parts::Parts;
 pub use self::progress::follow;
 pub use self::state::state_report;
 use super::Job;
+use super::drift::Causes;
 use crate::api::review::{CHANGES, DIFF, Documents, GRAPH, PLAN_JSON, ZIPPED_CHANGES, ZIPPED_DIFF};
-use crate::api::{ChangeAction, ChangeEntry, PlanStatus, Summary};
+use crate::api::{AutoWhen, ChangeAction, ChangeEntry, Drift, PlanStatus, Summary};
 use crate::config::Config;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::plan::{Action, Change, Plan};
 use crate::render::{Style, plan_text_hiding};
 use crate::run::Run;
@@ -25,12 +29,15 @@ use crate::run::Run;
 const MAX_DIFF_BYTES: usize = 128 << 10;
 /// For each of `changes`, `inDoubt` and `outputs`.
 const MAX_LIST_BYTES: usize = 128 << 10;
+const MAX_DRIFTED: usize = 20;
 
 pub struct Review {
     pub summary: Summary,
     changes: Vec<ChangeEntry>,
     diff: String,
     in_doubt: Vec<String>,
+    drift: Option<Drift>,
+    auto_when: Option<AutoWhen>,
     /// Those with the whole diff and list of changes.
     config_maps: Vec<String>,
     documents: Documents,
@@ -40,8 +47,12 @@ impl Review {
     /// Writes to ConfigMaps what the status does not hold.
     pub async fn of(job: &Job, run: &Run, config: &Arc<Config>, plan: &Plan) -> Result<Self> {
         let (hider, plan) = (Hider::new(job, &plan.prior_state, plan), &hide::with_twins_marked(plan));
-        let mut changes: Vec<_> =
-            plan.changes.iter().filter(|it| it.is_visible()).map(|it| entry(it, &hider)).collect();
+        let exact: Vec<_> = plan.changes.iter().filter(|it| it.is_visible()).map(entry).collect();
+        let mut changes: Vec<_> = exact.iter().map(|entry| hidden(entry, &hider)).collect();
+        let judge =
+            |expression: &String| block_in_place(|| auto_when::judge(expression, summary(plan), &exact, &changes));
+        let auto_when = job.inputs.auto_when.as_ref().map(judge);
+        let drift = plan.has_changes().then(|| drift(job.causes(plan, &run.dir), &hider));
         let mut diff = hider.within(&plan_text_hiding(plan, Style { color: false }, &hider.redactor));
         let fitting = count_fitting(changes.iter().map(|change| serde_json::json!(change).to_string().len()));
         let mut parts = Parts::new(job);
@@ -74,7 +85,21 @@ impl Review {
         }
         let mut in_doubt: Vec<_> = plan.in_doubt.iter().map(|doubt| hider.within(&doubt.address.to_string())).collect();
         in_doubt.truncate(count_fitting(in_doubt.iter().map(String::len)).max(1));
-        Ok(Self { summary: summary(plan), changes, diff, in_doubt, config_maps, documents: parts.documents })
+        Ok(Self {
+            summary: summary(plan),
+            changes,
+            diff,
+            in_doubt,
+            drift,
+            auto_when,
+            config_maps,
+            documents: parts.documents,
+        })
+    }
+
+    pub fn warning(&self) -> Option<Diagnostic> {
+        let error = self.auto_when.as_ref()?.error.as_ref()?;
+        Some(Diagnostic::warning("spec.approval.autoWhen cannot be evaluated").detail(error))
     }
 
     pub fn write(&self, status: &mut PlanStatus) {
@@ -82,6 +107,8 @@ impl Review {
         status.changes = self.changes.clone();
         status.diff = Some(self.diff.clone());
         status.in_doubt = self.in_doubt.clone();
+        status.drift = self.drift.clone();
+        status.auto_when = self.auto_when.clone();
         status.truncated = !self.config_maps.is_empty();
         status.config_maps = self.config_maps.clone();
         status.documents = self.documents.clone();
@@ -114,7 +141,17 @@ fn summary(plan: &Plan) -> Summary {
     }
 }
 
-fn entry(change: &Change, hider: &Hider) -> ChangeEntry {
+fn drift(causes: Causes<'_>, hider: &Hider) -> Drift {
+    let listed = causes.drifted.iter().take(MAX_DRIFTED).map(|address| hider.within(&address.to_string()));
+    Drift { count: number(causes.drifted.len()), addresses: listed.collect(), other_causes: causes.others }
+}
+
+fn hidden(entry: &ChangeEntry, hider: &Hider) -> ChangeEntry {
+    let reason = entry.reason.as_ref().map(|reason| hider.within(reason));
+    ChangeEntry { address: hider.within(&entry.address), kind: entry.kind.clone(), action: entry.action, reason }
+}
+
+fn entry(change: &Change) -> ChangeEntry {
     let action = match change.action {
         Action::NoOp if change.importing.is_some() => ChangeAction::Import,
         Action::NoOp | Action::Open => ChangeAction::Move,
@@ -135,6 +172,10 @@ fn entry(change: &Change, hider: &Hider) -> ChangeEntry {
     } else {
         Some(forcing.join(", "))
     };
-    let (address, reason) = (hider.within(&change.address.to_string()), reason.map(|reason| hider.within(&reason)));
-    ChangeEntry { address, kind: change.address.instance.resource.kind.to_string(), action, reason }
+    ChangeEntry {
+        address: change.address.to_string(),
+        kind: change.address.instance.resource.kind.to_string(),
+        action,
+        reason,
+    }
 }

@@ -1,5 +1,9 @@
 //! The decision as a table: what was observed, the actions, and what the Workspace then says.
 
+mod approval;
+mod deletion;
+mod drift;
+
 use serde_json::{Value, from_value, json};
 
 use super::*;
@@ -29,6 +33,8 @@ fn workspace(extra: Value) -> Case {
         unplannable: None,
         unrunnable: None,
         awaited: None,
+        remains: None,
+        published: None,
         latest: None,
         credentials: Some("first".into()),
         state_mark: None,
@@ -113,6 +119,7 @@ impl Case {
             secret_suffix: "net".into(),
             input_parts: 0,
             tickets: None,
+            last_applied: None,
             preview: self.0.plans.last().unwrap().is_preview(),
             room: RoomRequest::default(),
         };
@@ -131,6 +138,16 @@ impl Case {
     fn subject(mut self, edit: impl FnOnce(&mut Subject)) -> Self {
         edit(self.0.subject.as_mut().unwrap());
         self
+    }
+
+    /// The controller has written its status.
+    fn reported(self) -> Self {
+        let status = decide(&self.0).status;
+        self.subject(|subject| subject.workspace.status = status)
+    }
+
+    fn message(&self) -> String {
+        decide(&self.0).status.unwrap().ready().unwrap().message.clone()
     }
 
     fn edited(self) -> Self {
@@ -160,6 +177,9 @@ impl Case {
     fn outcome(&self) -> String {
         let decision = decide(&self.0);
         let actions = decision.actions.iter().map(|action| match action {
+            Action::Create { purpose: Purpose::DriftCheck, sequence, .. } => format!("check p{sequence}"),
+            Action::Create { purpose: Purpose::Deletion, sequence, .. } => format!("destroy p{sequence}"),
+            Action::LetGo { .. } => "let go".into(),
             Action::Create { sequence, rounds, .. } if !rounds.is_empty() => {
                 format!("create p{sequence} after {rounds:?}")
             }
