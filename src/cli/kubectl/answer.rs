@@ -30,7 +30,7 @@ pub fn awaits_answer(plan: &Plan) -> bool {
 }
 
 pub async fn approve(cluster: &Cluster, args: &Approve, paint: Paint) -> Result<()> {
-    let plan = cluster.plan(&args.of.name).await?;
+    let plan = follow::planned(cluster, &args.of.name, args.wait).await?;
     let name = plan.name_any();
     check_awaits_answer(&plan)?;
     if args.digest.as_deref().is_some_and(|wanted| digest(&plan) != Some(wanted)) {

@@ -100,6 +100,9 @@ pub struct Diff {
     /// markdown is for a pull request; json and yaml are the public plan format, redacted
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     pub output: DiffFormat,
+    /// Wait for a Plan that is being made
+    #[arg(short, long)]
+    pub wait: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -117,7 +120,7 @@ pub struct Approve {
     /// Do not ask
     #[arg(short, long)]
     pub yes: bool,
-    /// Follow the apply, and fail if it does
+    /// Wait for a Plan that is being made. Then follow the apply, and fail if it does
     #[arg(short, long)]
     pub wait: bool,
     /// Approve only if the Plan has this status.digest

@@ -3,9 +3,9 @@
 use super::args::{DataFormat, Diff, DiffFormat};
 use super::cluster::Cluster;
 use super::documents::Published;
-use super::markdown;
 use super::outline::{self, Outline};
 use super::text::{self, Paint, Tone};
+use super::{follow, markdown};
 use crate::api::Plan;
 use crate::cli::terminal::{print, println};
 use crate::diagnostic::{Diagnostic, Result};
@@ -14,7 +14,7 @@ use crate::diagnostic::{Diagnostic, Result};
 const HARMLESS_IN_SUMMARY: usize = 20;
 
 pub async fn run(cluster: &Cluster, args: &Diff, paint: Paint) -> Result<()> {
-    let plan = cluster.plan(&args.of.name).await?;
+    let plan = follow::planned(cluster, &args.of.name, args.wait).await?;
     let published = Published::of(cluster, &plan)?;
     match args.output {
         DiffFormat::Text => show(cluster, &plan, paint).await?,

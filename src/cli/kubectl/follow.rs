@@ -7,7 +7,8 @@ use futures::{FutureExt, StreamExt};
 use kube::ResourceExt;
 use kube::runtime::{WatchStreamExt, watcher};
 
-use super::cluster::{Cluster, Kind};
+use super::answer::awaits_answer;
+use super::cluster::{Cluster, Kind, Subject};
 use super::fleet::{UNSEEN, is_among};
 use super::text::{self, Paint, Tone};
 use crate::api::review::{Operation, Progress, Step};
@@ -78,6 +79,32 @@ pub async fn telling_why<T>(cluster: &Cluster, workspace: &str, one_off: bool, w
 /// The first version of a Plan that `is_done` accepts.
 pub async fn plan(cluster: &Cluster, plan: &Plan, is_done: impl FnMut(&Plan) -> bool) -> Result<Plan> {
     telling_why(cluster, &plan.spec.workspace, plan.sequence().is_none(), until(cluster, plan, is_done)).await
+}
+
+/// The Plan that `name` stands for. With `wait`, once the controller has caught up with an edit and has planned it.
+pub async fn planned(cluster: &Cluster, name: &str, wait: bool) -> Result<Plan> {
+    if !wait {
+        return cluster.plan(name).await;
+    }
+    if let Subject::Workspace(workspace) = cluster.subject(name).await? {
+        let name = workspace.name_any();
+        let has_one_off = cluster.plans_of(&name).await?.iter().any(|it| it.sequence().is_none() && awaits_answer(it));
+        let has_planned = |workspace: &Workspace| {
+            let status =
+                workspace.status.as_ref().filter(|it| Some(it.observed_generation) == workspace.metadata.generation);
+            let is_applying = status.and_then(|it| it.ready()).is_some_and(|ready| Reason::Applying.is_of(ready));
+            status.is_some_and(|status| has_one_off || is_applying || !status.holds("Reconciling"))
+        };
+        if !has_planned(&workspace) {
+            telling_why(cluster, &name, false, until(cluster, &*workspace, has_planned)).await?;
+        }
+    }
+    let found = cluster.plan(name).await?;
+    if has_a_result(&found) { Ok(found) } else { plan(cluster, &found, has_a_result).await }
+}
+
+pub fn has_a_result(plan: &Plan) -> bool {
+    !matches!(plan.phase(), Phase::Pending | Phase::Planning)
 }
 
 /// Fails unless the Plan ends as applied.

@@ -84,7 +84,7 @@ async fn next_plan(cluster: &Cluster, asked: &Workspace) -> Result<Plan> {
 }
 
 async fn show_once_planned(cluster: &Cluster, plan: &Plan, paint: Paint) -> Result<()> {
-    let plan = follow::plan(cluster, plan, |plan| !matches!(plan.phase(), Phase::Pending | Phase::Planning)).await?;
+    let plan = follow::plan(cluster, plan, follow::has_a_result).await?;
     let has_diff = plan.status.as_ref().is_some_and(|status| status.diff.is_some());
     if has_diff {
         diff::show(cluster, &plan, paint).await?;

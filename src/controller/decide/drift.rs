@@ -17,8 +17,11 @@ const MAX_NAMED: usize = 20;
 impl Subject {
     /// The baseline, if the Plan was made from just that.
     pub(super) fn baseline_of(&self, plan: &Plan) -> Option<&Baseline> {
-        let baseline = self.workspace.status.as_ref()?.baseline.as_ref()?;
-        Some(baseline).filter(|it| it.digest == self.fingerprint(plan, status_of(plan).prior_applies))
+        self.baseline_at(plan, status_of(plan).prior_applies)
+    }
+
+    fn baseline_at(&self, plan: &Plan, applies: Option<i64>) -> Option<&Baseline> {
+        self.workspace.status.as_ref()?.baseline.as_ref().filter(|it| it.digest == self.fingerprint(plan, applies))
     }
 
     fn fingerprint(&self, plan: &Plan, applies: Option<i64>) -> String {
@@ -42,7 +45,8 @@ impl Turn<'_> {
         let Some(current) = self.current() else { return false };
         let (status, is_drift) = (status_of(current), subject.baseline_of(current).is_some());
         let rests = match status.phase {
-            Phase::Applied | Phase::NoChanges => status.held_back() == 0,
+            // A CRD of an earlier release keeps no baseline, and `Auto` would then apply whatever a check finds.
+            Phase::Applied | Phase::NoChanges => subject.baseline_at(current, status.applies()).is_some(),
             Phase::AwaitingApproval => is_unanswered(current) && !self.approves_itself(current, subject),
             Phase::Rejected | Phase::Cancelled => is_drift,
             Phase::Failed => is_drift && status.failure == Some(Failure::Invalid),
@@ -91,6 +95,9 @@ impl Turn<'_> {
 
     /// `settled` is the newest whole Plan that was applied or needed no change.
     pub(super) fn move_baseline(&self, settled: &Plan, subject: &Subject, status: &mut WorkspaceStatus) {
+        if settled.sequence().is_none() {
+            return;
+        }
         let digest = subject.fingerprint(settled, status_of(settled).applies());
         let mut baseline = status.baseline.take().filter(|old| old.digest == digest).unwrap_or_else(|| {
             let corrections = subject.baseline_of(settled).map_or(0, |old| old.corrections.saturating_add(1));

@@ -62,13 +62,14 @@ async fn a_viewer_reads_a_plan_and_an_approver_follows_its_apply() {
 }
 
 #[tokio::test]
-async fn waiting_fails_with_the_apply() {
+async fn waiting_starts_before_the_plan_is_made_and_fails_with_the_apply() {
     let (team, _controller) = operated("wait").await;
     team.workspace(module(
         "resource \"terraform_data\" \"a\" {\n provisioner \"local-exec\" { command = \"exit 7\" }\n}",
     ))
     .await;
-    team.review().await;
+    assert_has(&succeeded(plugin(&team, "admin", &["diff", NAME, "--wait"])), &["1 to add"]);
+    team.edit(json!({"runner": {"parallelism": 2}})).await;
     let output = plugin(&team, "admin", &["approve", NAME, "--yes", "--wait"]);
     assert_has(&String::from_utf8_lossy(&output.stdout), &["terraform_data.a: failed after"]);
     refused(output, &["ended as Failed"]);

@@ -39,6 +39,7 @@ fn a_check_leaves_ready_alone_and_gives_way() {
     check(vec![
         (reporting(), "=> UpToDate Ready"),
         (reporting().later(), "check p2 => UpToDate Ready"),
+        (auto().plan("Applied").later(), "=> UpToDate Ready"),
         (resting("Auto", "Ignore").later(), "=> UpToDate Ready"),
         (reporting().later().subject(suspend), "=> Suspended"),
         (manual().plan("Rejected").later(), "=> Rejected Stalled"),
