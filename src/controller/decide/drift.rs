@@ -93,11 +93,14 @@ impl Turn<'_> {
         }
     }
 
-    /// `settled` is the newest whole Plan that was applied or needed no change.
-    pub(super) fn move_baseline(&self, settled: &Plan, subject: &Subject, status: &mut WorkspaceStatus) {
-        if settled.sequence().is_none() {
-            return;
-        }
+    /// To the current Plan, once that is applied in full or needs no change.
+    pub(super) fn move_baseline(&self, subject: &Subject, status: &mut WorkspaceStatus) {
+        let is_settled = |plan: &&Plan| {
+            matches!(plan.phase(), Phase::Applied | Phase::NoChanges)
+                && status_of(plan).held_back() == 0
+                && self.voided(plan, subject).is_none()
+        };
+        let Some(settled) = self.current().filter(is_settled) else { return };
         let digest = subject.fingerprint(settled, status_of(settled).applies());
         let mut baseline = status.baseline.take().filter(|old| old.digest == digest).unwrap_or_else(|| {
             let corrections = subject.baseline_of(settled).map_or(0, |old| old.corrections.saturating_add(1));

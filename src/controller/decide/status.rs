@@ -45,10 +45,10 @@ impl Turn<'_> {
             status.deferred = Some(status_of(whole).held_back()).filter(|count| *count > 0);
             if status.deferred.is_none() {
                 status.last_applied_revision = status_of(whole).revision.clone();
-                self.move_baseline(whole, subject, &mut status);
             }
         }
         self.tell_of_source(subject, &mut status);
+        self.move_baseline(subject, &mut status);
         self.tell_of_drift(subject, &mut status);
         let reporter = recent().filter(|plan| status_of(plan).state.is_some()).max_by_key(order);
         if let Some(state) = reporter.and_then(|plan| status_of(plan).state.as_ref()) {
