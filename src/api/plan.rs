@@ -178,6 +178,16 @@ pub enum Phase {
 }
 
 impl Phase {
+    /// Whether it has yet to find anything.
+    pub fn is_unplanned(self) -> bool {
+        matches!(self, Self::Pending | Self::Planning)
+    }
+
+    /// Whether what it planned is in place.
+    pub fn is_settled(self) -> bool {
+        matches!(self, Self::Applied | Self::NoChanges)
+    }
+
     /// Whether the Plan will never change again.
     pub fn is_final(self) -> bool {
         !matches!(self, Self::Pending | Self::Planning | Self::AwaitingApproval | Self::Applying)
@@ -504,6 +514,10 @@ impl Plan {
         let stated = self.annotations().get(names::PURPOSE).map(String::as_str);
         let known = [Purpose::DriftCheck, Purpose::Deletion].into_iter().find(|it| it.annotation() == stated);
         known.unwrap_or(Purpose::Change)
+    }
+
+    pub fn awaits_answer(&self) -> bool {
+        self.phase() == Phase::AwaitingApproval && self.spec.approved.is_none() && !self.spec.cancel
     }
 
     pub fn is_check(&self) -> bool {

@@ -145,7 +145,12 @@ impl WorkspaceStatus {
     }
 
     pub fn holds(&self, kind: &str) -> bool {
-        self.condition(kind).is_some_and(|condition| condition.status == "True")
+        self.holding(kind).is_some()
+    }
+
+    /// The condition, if it is true.
+    pub fn holding(&self, kind: &str) -> Option<&Condition> {
+        self.condition(kind).filter(|condition| condition.status == "True")
     }
 
     fn condition(&self, kind: &str) -> Option<&Condition> {

@@ -279,6 +279,11 @@ impl Workspace {
         self.finalizers().iter().any(|finalizer| finalizer == names::DESTROY_FINALIZER)
     }
 
+    /// Unless it is of an earlier generation.
+    pub fn present_status(&self) -> Option<&WorkspaceStatus> {
+        self.status.as_ref().filter(|status| Some(status.observed_generation) == self.metadata.generation)
+    }
+
     /// Each variable's name, and the output that it takes.
     pub fn output_refs(&self) -> impl Iterator<Item = (&str, &OutputRef)> {
         self.spec.variables.iter().filter_map(|it| Some((&*it.name, it.value_from.as_ref()?.output_ref.as_ref()?)))

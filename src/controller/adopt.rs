@@ -17,7 +17,7 @@ use super::inputs::{Checked, invalid};
 use super::keep;
 use super::references::Kind;
 use crate::api::{Reason, Workspace, names};
-use crate::cluster::{KubernetesStore, StateName};
+use crate::cluster::StateName;
 use crate::state::{LockError, LockInfo, Store};
 
 /// Moves in the state that the Workspace succeeds to, or waits for a person to. Call it with the claim on `own`.
@@ -47,9 +47,7 @@ async fn rename(scope: Scope<'_>, workspace: &Workspace, own: &StateName) -> Res
         return Ok(Err(obstacle));
     }
 
-    let store =
-        |state: &StateName| KubernetesStore::new(scope.context.client.clone(), &scope.key.namespace, state.clone());
-    let (source, target) = (store(&theirs), store(own).with_labels(scope.labels()));
+    let (source, target) = (scope.store(&theirs), scope.store(own).with_labels(scope.labels()));
     match source.lock(&LockInfo::new("adoptFrom")).await {
         Ok(()) => {}
         Err(LockError::Failed(errors)) => return Err(errors.into()),

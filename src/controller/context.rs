@@ -11,6 +11,7 @@ use kube::runtime::events::Recorder;
 use kube::{Api, Client, Resource, ResourceExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::chores::Chores;
 use super::error::{Result, call};
@@ -23,6 +24,7 @@ use super::runs::Backend;
 use super::slots::Slots;
 use super::{Settings, policy};
 use crate::api::names;
+use crate::cluster::{KubernetesStore, StateName};
 
 pub const MANAGER: &str = "loam";
 
@@ -112,6 +114,10 @@ impl Scope<'_> {
         Api::namespaced(self.context.client.clone(), &self.key.namespace)
     }
 
+    pub fn store(&self, state: &StateName) -> KubernetesStore {
+        KubernetesStore::new(self.context.client.clone(), &self.key.namespace, state.clone())
+    }
+
     /// The only label that a Workspace passes on: GitOps tools would prune what carried its own.
     pub fn labels(&self) -> BTreeMap<String, String> {
         [(names::WORKSPACE_LABEL.into(), self.key.name.clone())].into()
@@ -126,6 +132,14 @@ impl Scope<'_> {
     pub async fn apply<K: Object + Serialize>(&self, what: &'static str, object: K) -> Result<K> {
         let params = PatchParams::apply(MANAGER).force();
         call(what, self.api().patch(&object.name_any(), &params, &Patch::Apply(object))).await
+    }
+
+    /// Does nothing if the object is gone.
+    pub async fn patch_if_there<K: Object>(&self, what: &'static str, name: &str, patch: &Patch<Value>) -> Result<()> {
+        match call(what, self.api::<K>().patch_metadata(name, &PatchParams::default(), patch)).await {
+            Err(error) if error.code() == Some(404) => Ok(()),
+            other => other.map(drop),
+        }
     }
 
     pub async fn delete<K: Object>(&self, what: &'static str, name: &str) -> Result<()> {

@@ -13,7 +13,6 @@ use super::references::Kind;
 use super::{claim, events};
 use crate::address::Mode;
 use crate::api::{DeletionPolicy, Links, Reason, Workspace, names};
-use crate::cluster::KubernetesStore;
 use crate::state::Store;
 
 /// A larger state is taken to hold resources, and is not read to find out.
@@ -70,18 +69,14 @@ pub async fn let_go(scope: Scope<'_>, workspace: &Workspace, why: &str) -> Resul
 
 /// While it is held, what it last applied has no owner: a foreground deletion would take that first.
 async fn set_held(scope: Scope<'_>, workspace: &Workspace, held: bool) -> Result<()> {
-    let (name, params) = (names::last_applied(&scope.key.name), PatchParams::default());
     let owners = (!held).then(|| [workspace.owner_ref(&())]);
     let patch = Patch::Merge(json!({"metadata": {"ownerReferences": owners}}));
-    match call("update a Secret", scope.api::<Secret>().patch_metadata(&name, &params, &patch)).await {
-        Err(error) if error.code() != Some(404) => return Err(error),
-        _ => {}
-    }
+    scope.patch_if_there::<Secret>("update a Secret", &names::last_applied(&scope.key.name), &patch).await?;
     let others = workspace.finalizers().iter().map(String::as_str).filter(|it| *it != names::DESTROY_FINALIZER);
     let finalizers: Vec<_> = others.chain(held.then_some(names::DESTROY_FINALIZER)).collect();
     let patch =
         Patch::Merge(json!({"metadata": {"resourceVersion": workspace.resource_version(), "finalizers": finalizers}}));
-    let api = scope.api::<Workspace>();
+    let (api, params) = (scope.api::<Workspace>(), PatchParams::default());
     call("update the Workspace's finalizers", api.patch_metadata(&scope.key.name, &params, &patch)).await.map(drop)
 }
 
@@ -132,8 +127,7 @@ async fn neighbours(scope: Scope<'_>, workspace: &Workspace) -> Result<Vec<Linke
 /// Whatever cannot be read, or may still be written, is left to a run to judge.
 async fn remains(scope: Scope<'_>, workspace: &Workspace) -> Result<Remains> {
     let Ok(state) = claim::state_of(workspace) else { return Ok(Remains::NoState) };
-    let store = KubernetesStore::new(scope.context.client.clone(), &scope.key.namespace, state);
-    let store = store.with_read_limit(SMALL_STATE);
+    let store = scope.store(&state).with_read_limit(SMALL_STATE);
     let (holder, stored) = (store.holder().await?, store.read().await);
     let Some(stored) = stored.ok().filter(|stored| holder.is_none() && stored.in_doubt.is_empty()) else {
         return Ok(Remains::Resources);

@@ -94,8 +94,7 @@ fn unready(dependency: &Workspace) -> Option<String> {
     if dependency.is_being_deleted() {
         return Some("is being deleted".into());
     }
-    let status = dependency.status.as_ref().filter(|it| Some(it.observed_generation) == dependency.metadata.generation);
-    let Some((status, ready)) = status.and_then(|status| Some((status, status.ready()?))) else {
+    let Some((status, ready)) = dependency.present_status().and_then(|status| Some((status, status.ready()?))) else {
         return Some("has yet to be planned".into());
     };
     let has_applied = status.last_applied_plan.is_some() || status.resource_count > Some(0);

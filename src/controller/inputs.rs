@@ -16,7 +16,9 @@ use super::outputs::Passed;
 use super::references::{Kind, Reference};
 use super::variables::Pruned;
 use super::{source, variables};
-use crate::api::{Artifact, DeletionPolicy, Reason, RunInputs, VariableInput, VariablesFrom, Workspace, names};
+use crate::api::{
+    Artifact, DeletionPolicy, Reason, RunInputs, VariableInput, VariableSource, VariablesFrom, Workspace, names,
+};
 
 pub const MAX_INPUT_BYTES: usize = 32 << 20;
 
@@ -158,8 +160,7 @@ pub fn resolve(
 /// A field that is new must add nothing while it is unset: an upgrade of loam would otherwise void every Plan.
 fn digest(workspace: &Workspace, objects: &Objects, inputs: &RunInputs) -> Checked<String> {
     let spec = &workspace.spec;
-    let variables: Vec<_> =
-        inputs.variables.iter().map(|it| VariableInput { offered_by: None, ..it.clone() }).collect();
+    let variables: Vec<_> = inputs.variables.iter().map(Digested::from).collect();
     let module = (&inputs.files, &inputs.path, &inputs.var_files, variables);
     let settings = (&spec.state, &spec.runner);
     let occasion = (workspace.uid(), workspace.requests().collect::<Vec<_>>());
@@ -175,6 +176,21 @@ fn digest(workspace: &Workspace, objects: &Objects, inputs: &RunInputs) -> Check
     let providers =
         (&spec.providers, source::providers(spec, objects, &[Kind::ConfigMap], &mut Pruned::of(workspace))?);
     keyed(&inputs.digest_key, &(first, git, oci, &spec.source.flux, &spec.source.module, providers))
+}
+
+/// What the digest covers of a variable.
+#[derive(serde::Serialize)]
+struct Digested<'a> {
+    name: &'a str,
+    text: &'a str,
+    source: VariableSource,
+    sensitive: bool,
+}
+
+impl<'a> From<&'a VariableInput> for Digested<'a> {
+    fn from(VariableInput { name, text, source, sensitive, offered_by: _ }: &'a VariableInput) -> Self {
+        Self { name, text, source: *source, sensitive: *sensitive }
+    }
 }
 
 fn keyed(key: &[u8], data: &impl serde::Serialize) -> Checked<String> {

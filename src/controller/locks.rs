@@ -25,8 +25,7 @@ pub fn free(scope: Scope<'_>, state: StateName) {
     if !locked(&freeing).insert(lock.clone()) {
         return;
     }
-    let store = KubernetesStore::new(scope.context.client.clone(), &scope.key.namespace, state);
-    let store = store.with_labels(scope.labels()).with_read_limit(LARGEST_FOLDED);
+    let store = scope.store(&state).with_labels(scope.labels()).with_read_limit(LARGEST_FOLDED);
     tokio::spawn(async move {
         if let Err(errors) = take_and_release(&store).await {
             tracing::warn!(namespace = lock.0, lease = lock.1, "a dead run's lock was not freed: {errors}");

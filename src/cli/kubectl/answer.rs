@@ -25,10 +25,6 @@ fn digest(plan: &Plan) -> Option<&str> {
     plan.status.as_ref()?.digest.as_deref()
 }
 
-pub fn awaits_answer(plan: &Plan) -> bool {
-    plan.phase() == Phase::AwaitingApproval && plan.spec.approved.is_none() && !plan.spec.cancel
-}
-
 pub async fn approve(cluster: &Cluster, args: &Approve, paint: Paint) -> Result<()> {
     let plan = follow::planned(cluster, &args.of.name, args.wait).await?;
     let name = plan.name_any();
@@ -88,7 +84,7 @@ pub async fn send(cluster: &Cluster, name: &str, shown: &str, approved: bool) ->
 
 fn check_awaits_answer(plan: &Plan) -> Result<()> {
     let state = match (plan.phase(), plan.spec.approved) {
-        _ if awaits_answer(plan) => return Ok(()),
+        _ if plan.awaits_answer() => return Ok(()),
         (Phase::AwaitingApproval, Some(true)) => "approved already".into(),
         (Phase::AwaitingApproval, Some(false)) => "rejected already".into(),
         (Phase::AwaitingApproval, None) => "cancelled".into(),

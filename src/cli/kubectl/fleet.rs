@@ -8,7 +8,6 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, Reversed, Walker};
 use serde::Serialize;
 
-use super::answer::awaits_answer;
 use super::listed::{ListedPlan, ListedWorkspace};
 use super::text::Tone;
 use crate::api::{Phase, Plan, Reason, Summary};
@@ -89,7 +88,7 @@ pub fn rows<'a>(
     plans: impl Iterator<Item = &'a ListedPlan>,
 ) -> Vec<Row> {
     let mut waiting: BTreeMap<Id, Vec<Plan>> = BTreeMap::new();
-    for plan in plans.map(ListedPlan::to_plan).filter(awaits_answer) {
+    for plan in plans.map(ListedPlan::to_plan).filter(Plan::awaits_answer) {
         let id = Id { namespace: plan.namespace().unwrap_or_default(), name: plan.spec.workspace.clone() };
         waiting.entry(id).or_default().push(plan);
     }
@@ -100,7 +99,7 @@ pub fn rows<'a>(
 
 fn row(workspace: &ListedWorkspace, waiting: &BTreeMap<Id, Vec<Plan>>) -> Row {
     let id = Id { namespace: workspace.namespace().unwrap_or_default(), name: workspace.name_any() };
-    let holding = |kind: &str| workspace.status.conditions.iter().find(|it| it.type_ == kind && it.status == "True");
+    let holding = |kind: &str| workspace.status.holding(kind);
     let (ready, drift) = (workspace.status.ready(), holding("Drifted"));
     let by_a_person = |reason: &str| is_among(reason, &[Reason::Rejected, Reason::Cancelled]);
     let upstream = workspace.spec.upstream(&id.namespace);

@@ -7,7 +7,6 @@ use futures::{FutureExt, StreamExt};
 use kube::ResourceExt;
 use kube::runtime::{WatchStreamExt, watcher};
 
-use super::answer::awaits_answer;
 use super::cluster::{Cluster, Kind, Subject};
 use super::fleet::{UNSEEN, is_among};
 use super::text::{self, Paint, Tone};
@@ -88,10 +87,9 @@ pub async fn planned(cluster: &Cluster, name: &str, wait: bool) -> Result<Plan> 
     }
     if let Subject::Workspace(workspace) = cluster.subject(name).await? {
         let name = workspace.name_any();
-        let has_one_off = cluster.plans_of(&name).await?.iter().any(|it| it.sequence().is_none() && awaits_answer(it));
+        let has_one_off = cluster.plans_of(&name).await?.iter().any(|it| it.sequence().is_none() && it.awaits_answer());
         let has_planned = |workspace: &Workspace| {
-            let status =
-                workspace.status.as_ref().filter(|it| Some(it.observed_generation) == workspace.metadata.generation);
+            let status = workspace.present_status();
             let is_applying = status.and_then(|it| it.ready()).is_some_and(|ready| Reason::Applying.is_of(ready));
             status.is_some_and(|status| has_one_off || is_applying || !status.holds("Reconciling"))
         };
@@ -100,11 +98,7 @@ pub async fn planned(cluster: &Cluster, name: &str, wait: bool) -> Result<Plan> 
         }
     }
     let found = cluster.plan(name).await?;
-    if has_a_result(&found) { Ok(found) } else { plan(cluster, &found, has_a_result).await }
-}
-
-pub fn has_a_result(plan: &Plan) -> bool {
-    !matches!(plan.phase(), Phase::Pending | Phase::Planning)
+    if found.phase().is_unplanned() { plan(cluster, &found, |it| !it.phase().is_unplanned()).await } else { Ok(found) }
 }
 
 /// Fails unless the Plan ends as applied.

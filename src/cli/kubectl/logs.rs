@@ -9,7 +9,6 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube::api::{ListParams, LogParams};
 
-use super::answer::awaits_answer;
 use super::args::Logs;
 use super::cluster::Cluster;
 use super::text;
@@ -38,7 +37,7 @@ pub async fn run(cluster: &Cluster, args: &Logs) -> Result<()> {
                 print_log(cluster, pod, args.follow).await?;
             }
         }
-        if !args.follow || plan.phase().is_final() || awaits_answer(&plan) {
+        if !args.follow || plan.phase().is_final() || plan.awaits_answer() {
             return if printed.is_empty() { Err(no_logs(&plan, !pods.is_empty()).into()) } else { Ok(()) };
         }
         tokio::time::sleep(LOOK_AGAIN).await;

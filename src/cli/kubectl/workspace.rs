@@ -66,7 +66,7 @@ async fn one_off(cluster: &Cluster, spec: PlanSpec) -> Result<Plan> {
 async fn next_plan(cluster: &Cluster, asked: &Workspace) -> Result<Plan> {
     let current = |workspace: &Workspace| workspace.status.as_ref()?.current_plan.clone();
     let obstacle = |workspace: &Workspace| {
-        let stalled = workspace.status.as_ref()?.conditions.iter().find(|condition| condition.type_ == "Stalled")?;
+        let stalled = workspace.status.as_ref()?.holding("Stalled")?;
         (!is_among(&stalled.reason, &follow::OF_A_PLAN)).then(|| stalled.message.clone())
     };
     let moved_on = |workspace: &Workspace| {
@@ -84,7 +84,7 @@ async fn next_plan(cluster: &Cluster, asked: &Workspace) -> Result<Plan> {
 }
 
 async fn show_once_planned(cluster: &Cluster, plan: &Plan, paint: Paint) -> Result<()> {
-    let plan = follow::plan(cluster, plan, follow::has_a_result).await?;
+    let plan = follow::plan(cluster, plan, |plan| !plan.phase().is_unplanned()).await?;
     let has_diff = plan.status.as_ref().is_some_and(|status| status.diff.is_some());
     if has_diff {
         diff::show(cluster, &plan, paint).await?;

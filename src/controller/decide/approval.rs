@@ -3,14 +3,14 @@
 use kube::ResourceExt;
 
 use super::{Subject, Turn, is_open, status_of};
-use crate::api::{ApprovalPolicy, AutoWhen, DriftPolicy, Phase, Plan, PlanMode};
+use crate::api::{ApprovalPolicy, AutoWhen, DriftPolicy, Plan, PlanMode};
 
 /// What keeps coming back is being fought over, or is a provider's endless diff.
 const MAX_CORRECTIONS: i32 = 3;
 
 impl Turn<'_> {
     pub(super) fn approves_itself(&self, plan: &Plan, subject: &Subject) -> bool {
-        is_unanswered(plan) && may_go_unattended(plan, subject) && self.needs_person(plan, subject).is_none()
+        plan.awaits_answer() && may_go_unattended(plan, subject) && self.needs_person(plan, subject).is_none()
     }
 
     /// Why no policy approves the Plan.
@@ -76,7 +76,7 @@ impl Turn<'_> {
     /// Whether `autoWhen` has changed since a run evaluated it, and could now approve the Plan.
     pub(super) fn lacks_verdict(&self, plan: &Plan, subject: &Subject) -> bool {
         subject.workspace.spec.approval.auto_when.is_some()
-            && is_unanswered(plan)
+            && plan.awaits_answer()
             && may_go_unattended(plan, subject)
             && self.verdict_on(plan, subject).is_none()
     }
@@ -90,9 +90,5 @@ fn may_go_unattended(plan: &Plan, subject: &Subject) -> bool {
 
 pub(super) fn is_approved_by_digest(plan: &Plan, subject: &Subject) -> bool {
     let digest = &subject.workspace.spec.approval.digest;
-    is_unanswered(plan) && digest.is_some() && status_of(plan).digest == *digest
-}
-
-pub(super) fn is_unanswered(plan: &Plan) -> bool {
-    plan.phase() == Phase::AwaitingApproval && plan.spec.approved.is_none()
+    plan.awaits_answer() && digest.is_some() && status_of(plan).digest == *digest
 }

@@ -1,7 +1,7 @@
 //! A deleted Workspace goes once it has nothing left to destroy.
 
 use super::{Remains, Subject, Turn, status_of};
-use crate::api::{Phase, Plan, Purpose};
+use crate::api::{Plan, Purpose};
 
 pub(super) const WAY_OUT: &str = "To let the Workspace go and keep what is left, set spec.deletionPolicy to Retain.";
 
@@ -21,7 +21,7 @@ impl Turn<'_> {
     pub(super) fn why_let_go(&self, subject: &Subject) -> Option<String> {
         let destroy = self.current().filter(|plan| !subject.is_at_odds_with(plan)).map(status_of);
         let is_destroyed = destroy.is_some_and(|status| {
-            matches!(status.phase, Phase::Applied | Phase::NoChanges)
+            status.phase.is_settled()
                 && status.applies() == Some(self.applies(subject))
                 && status.state.as_ref().is_some_and(|state| state.resource_count == 0)
         });

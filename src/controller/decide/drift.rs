@@ -8,7 +8,6 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 use sha2::{Digest, Sha256};
 
-use super::approval::is_unanswered;
 use super::{Subject, Turn, status_of};
 use crate::api::{Baseline, Failure, Phase, Plan, Purpose, Reason, Stage, WorkspaceStatus};
 
@@ -47,7 +46,7 @@ impl Turn<'_> {
         let rests = match status.phase {
             // A CRD of an earlier release keeps no baseline, and `Auto` would then apply whatever a check finds.
             Phase::Applied | Phase::NoChanges => subject.baseline_at(current, status.applies()).is_some(),
-            Phase::AwaitingApproval => is_unanswered(current) && !self.approves_itself(current, subject),
+            Phase::AwaitingApproval => current.awaits_answer() && !self.approves_itself(current, subject),
             Phase::Rejected | Phase::Cancelled => is_drift,
             Phase::Failed => is_drift && status.failure == Some(Failure::Invalid),
             _ => false,
@@ -70,7 +69,7 @@ impl Turn<'_> {
     pub(super) fn is_disproved(&self, plan: &Plan) -> bool {
         let is_later = |check: &&Plan| check.is_check() && check.sequence() > self.last_word_on(plan).sequence();
         plan.sequence().is_some()
-            && !matches!(plan.phase(), Phase::Applied | Phase::NoChanges)
+            && !plan.phase().is_settled()
             && self.plans.iter().filter(is_later).any(|check| check.phase() == Phase::NoChanges)
     }
 
@@ -96,9 +95,7 @@ impl Turn<'_> {
     /// To the current Plan, once that is applied in full or needs no change.
     pub(super) fn move_baseline(&self, subject: &Subject, status: &mut WorkspaceStatus) {
         let is_settled = |plan: &&Plan| {
-            matches!(plan.phase(), Phase::Applied | Phase::NoChanges)
-                && status_of(plan).held_back() == 0
-                && self.voided(plan, subject).is_none()
+            plan.phase().is_settled() && status_of(plan).held_back() == 0 && self.voided(plan, subject).is_none()
         };
         let Some(settled) = self.current().filter(is_settled) else { return };
         let digest = subject.fingerprint(settled, status_of(settled).applies());
@@ -123,7 +120,7 @@ impl Turn<'_> {
         let current = self.current().filter(|plan| self.outdated(plan, subject).is_none());
         let Some(current) = current.filter(|plan| status_of(plan).summary.is_some()) else {
             // Until the next Plan tells, drift that was found is taken to last.
-            let found = status.drifted().filter(|found| found.status == "True").map(|found| found.message.clone());
+            let found = status.holding("Drifted").map(|found| found.message.clone());
             return found.into_iter().for_each(|it| status.say_of_drift(Some((Reason::DriftAndChange, it)), self.now));
         };
         let ended = checks().filter(|check| matches!(check.phase(), Phase::NoChanges | Phase::Failed));
@@ -145,7 +142,7 @@ impl Turn<'_> {
 
 fn found_by(plan: &Plan, subject: &Subject) -> Option<(Reason, String)> {
     let (status, is_drift) = (status_of(plan), subject.baseline_of(plan).is_some());
-    let drift = status.drift.as_ref().filter(|_| !matches!(status.phase, Phase::Applied | Phase::NoChanges))?;
+    let drift = status.drift.as_ref().filter(|_| !status.phase.is_settled())?;
     let list = |names: Vec<String>, count: i64| match count.saturating_sub(names.len().try_into().unwrap_or(0)) {
         ..=0 => names.join(", "),
         more => format!("{}, and {more} more", names.join(", ")),

@@ -38,9 +38,7 @@ impl Turn<'_> {
     /// For a Plan of the controller's that awaits approval: why a later one has given another result, if one has.
     pub(super) fn replaced(&self, plan: &Plan) -> Option<&'static str> {
         let newest = self.current().filter(|newest| {
-            newest.sequence() != plan.sequence()
-                && !matches!(newest.phase(), Phase::Pending | Phase::Planning)
-                && !repeats(newest, plan)
+            newest.sequence() != plan.sequence() && !newest.phase().is_unplanned() && !repeats(newest, plan)
         })?;
         let has_moved = status_of(newest).revision != status_of(plan).revision;
         Some(if has_moved { NEW_REVISION } else { "Planning again gave another result." })

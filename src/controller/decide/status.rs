@@ -39,7 +39,7 @@ impl Turn<'_> {
         if let Some(applied) = recent().filter(|plan| plan.phase() == Phase::Applied).max_by_key(order) {
             status.last_applied_plan = Some(applied.name_any());
         }
-        let settled = recent().filter(|plan| matches!(plan.phase(), Phase::Applied | Phase::NoChanges));
+        let settled = recent().filter(|plan| plan.phase().is_settled());
         let whole = settled.filter(|plan| (plan.sequence().is_some() && !self.is_quiet(plan)) || plan.spec.upgrade);
         if let Some(whole) = whole.max_by_key(order).filter(|_| subject.remains.is_none()) {
             status.deferred = Some(status_of(whole).held_back()).filter(|count| *count > 0);

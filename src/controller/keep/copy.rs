@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 
 use super::{AGAIN, HELD_FOR, Listed, home, versions};
 use crate::api::names;
-use crate::cluster::{KubernetesStore, StateName};
+use crate::cluster::StateName;
 use crate::controller::context::Scope;
 use crate::controller::error::{Result, call};
 use crate::state::Store;
@@ -101,8 +101,7 @@ impl<'a> Copy<'a> {
         let (name, mut again) = (state_named(&self.original, None)?, None);
         // A large state's head is a small list of parts.
         if state.0.len() < SMALL && !state.0.starts_with(b"{") {
-            let (client, namespace) = (self.scope.context.client.clone(), &self.scope.key.namespace);
-            let store = KubernetesStore::new(client, namespace, name.clone()).with_read_limit(SMALL_UNPACKED);
+            let store = self.scope.store(&name).with_read_limit(SMALL_UNPACKED);
             if store.holder().await?.is_some() {
                 again = Some(AGAIN);
             } else if store

@@ -99,12 +99,7 @@ pub async fn hold(scope: Scope<'_>, run: &str, secrets: &[String]) -> Result<()>
     }
     let patch = Patch::Strategic(json!({"metadata": {"finalizers": [FINALIZER], "annotations": {HELD_FOR: run}}}));
     for name in secrets {
-        match call("hold a state's Secret", scope.api::<Secret>().patch_metadata(name, &PatchParams::default(), &patch))
-            .await
-        {
-            Err(error) if error.code() != Some(404) => return Err(error),
-            _ => {}
-        }
+        scope.patch_if_there::<Secret>("hold a state's Secret", name, &patch).await?;
     }
     Ok(())
 }

@@ -4,6 +4,7 @@
 mod secret;
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use serde_json::Value as Json;
 
@@ -16,7 +17,7 @@ use super::error::Result;
 use super::inputs::{Checked, missing};
 use super::references::Kind;
 use crate::api::{Reason, VariableInput, VariableSource, Workspace};
-use crate::cluster::{KubernetesStore, StateName};
+use crate::cluster::StateName;
 use crate::state::{Output, ReadError, State};
 use crate::value::{Type, json};
 
@@ -26,6 +27,7 @@ pub type Passed = BTreeMap<String, Checked<VariableInput>>;
 /// What the Workspace's `outputRef`s give.
 pub async fn passed(scope: Scope<'_>, workspace: &Workspace, upstream: &Upstream) -> Result<Passed> {
     let (mut states, mut passed) = (BTreeMap::new(), Passed::new());
+    let awaited = OnceLock::new();
     for (variable, output) in workspace.output_refs() {
         let namespace = output.namespace.clone().unwrap_or_else(|| scope.key.namespace.clone());
         let key = Key { namespace, name: output.name.clone() };
@@ -42,7 +44,8 @@ pub async fn passed(scope: Scope<'_>, workspace: &Workspace, upstream: &Upstream
             }
         };
         // That it is not ready is the better explanation of an output that is not there.
-        passed.insert(variable.into(), found.map_err(|obstacle| upstream.awaited(workspace).unwrap_or(obstacle)));
+        let explain = |obstacle| awaited.get_or_init(|| upstream.awaited(workspace)).clone().unwrap_or(obstacle);
+        passed.insert(variable.into(), found.map_err(explain));
     }
     Ok(passed)
 }
@@ -58,7 +61,7 @@ async fn applied(scope: Scope<'_>, producer: &Workspace) -> Result<std::result::
 
 /// Damage is told as text.
 async fn read(scope: Scope<'_>, state: &StateName) -> Result<std::result::Result<State, String>> {
-    match KubernetesStore::new(scope.context.client.clone(), &scope.key.namespace, state.clone()).outputs().await {
+    match scope.store(state).outputs().await {
         Ok(state) => Ok(Ok(state)),
         Err(ReadError::Damaged(problems)) => Ok(Err(problems.to_string())),
         Err(ReadError::Failed(problems)) => Err(problems.into()),

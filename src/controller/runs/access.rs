@@ -14,7 +14,7 @@ use kube::api::{ObjectMeta, PostParams};
 use kube::{Resource, ResourceExt};
 
 use crate::api::{Plan, RoomRequest, Stage, Workspace, names};
-use crate::cluster::{Blob, KubernetesStore, MAX_PARTS, StateName};
+use crate::cluster::{Blob, MAX_PARTS, StateName};
 use crate::controller::context::Scope;
 use crate::controller::decide::{Run, RunRecord, Use};
 use crate::controller::error::{Result, call};
@@ -117,8 +117,7 @@ async fn token(scope: Scope<'_>, account: &str, lifetime: Duration) -> Result<St
 async fn write_role(scope: Scope<'_>, record: &RunRecord, plan: &Plan) -> Result<()> {
     let parts = |count: i32| usize::try_from(count).unwrap_or(0);
     let state = StateName::new(&record.terraform_workspace, &record.secret_suffix)?;
-    let store =
-        KubernetesStore::new(scope.context.client.clone(), &scope.key.namespace, state).with_labels(scope.labels());
+    let store = scope.store(&state).with_labels(scope.labels());
     let saved = match record.preview {
         true => Vec::new(),
         false => blob(scope, &names::saved_plan(&record.stem)).names(parts(record.room.saved_plan)).secrets,

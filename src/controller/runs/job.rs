@@ -4,7 +4,7 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::batch::v1::{Job, JobSpec};
 use k8s_openapi::api::core::v1::{Pod, PodTemplateSpec, Secret};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
-use kube::api::{ObjectMeta, Patch, PatchParams, PostParams};
+use kube::api::{ObjectMeta, Patch, PostParams};
 use kube::{Resource, ResourceExt};
 use serde_json::json;
 
@@ -65,10 +65,7 @@ pub async fn delete(scope: Scope<'_>, run: &str) -> Result<()> {
 pub async fn hand_over(scope: Scope<'_>, run: &str, plan: Option<&Plan>) -> Result<()> {
     let Some(owner) = plan.and_then(|plan| plan.controller_owner_ref(&())) else { return delete(scope, run).await };
     let patch = Patch::Merge(json!({"metadata": {"ownerReferences": [owner]}}));
-    match call("update a Job", scope.api::<Job>().patch(run, &PatchParams::default(), &patch)).await {
-        Err(error) if error.code() == Some(404) => Ok(()),
-        other => other.map(drop),
-    }
+    scope.patch_if_there::<Job>("update a Job", run, &patch).await
 }
 
 pub async fn progress(scope: Scope<'_>, runs: &[&str]) -> Result<Vec<Progress>> {

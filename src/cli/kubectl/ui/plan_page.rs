@@ -11,7 +11,7 @@ use super::html::{Site, age, badge, class, filter, problem};
 use super::picture::{self, Node};
 use crate::api::review::{Graph, Progress};
 use crate::api::{ChangeAction, ChangeEntry, Phase, Plan};
-use crate::cli::kubectl::answer::{awaits_answer, identity};
+use crate::cli::kubectl::answer::identity;
 use crate::cli::kubectl::cluster::Cluster;
 use crate::cli::kubectl::documents::Published;
 use crate::cli::kubectl::outline::{self, FORCES, Outline, Section};
@@ -104,7 +104,7 @@ fn head(site: &Site, plan: &Plan, history: &[Plan]) -> Markup {
             }
             .title {
                 h1 { (name) " " span #phase role="status" { (badge(&label, fleet::phase_tone(phase))) } }
-                @if awaits_answer(plan) { .buttons {
+                @if plan.awaits_answer() { .buttons {
                     button #reject { "Reject " kbd { "r" } }
                     button #approve .primary { "Approve " kbd { "a" } }
                 } }
