@@ -279,6 +279,11 @@ impl Workspace {
         self.finalizers().iter().any(|finalizer| finalizer == names::DESTROY_FINALIZER)
     }
 
+    /// Whether it exists, and is not merely waiting for others' finalizers.
+    pub fn is_served(&self) -> bool {
+        !self.is_being_deleted() || self.is_held()
+    }
+
     /// Unless it is of an earlier generation.
     pub fn present_status(&self) -> Option<&WorkspaceStatus> {
         self.status.as_ref().filter(|status| Some(status.observed_generation) == self.metadata.generation)

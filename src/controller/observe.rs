@@ -21,7 +21,7 @@ use crate::cluster::{Holder, StateName};
 /// `None` also for one that is being deleted, unless it is held for a destroy.
 pub async fn workspace(scope: Scope<'_>) -> Result<Option<Workspace>> {
     let found = call("read the Workspace", scope.api::<Workspace>().get_opt(&scope.key.name)).await?;
-    Ok(found.filter(|workspace| !workspace.is_being_deleted() || workspace.is_held()))
+    Ok(found.filter(Workspace::is_served))
 }
 
 /// The Plans and runs that go by the Workspace's name.

@@ -8,8 +8,8 @@ use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use k8s_openapi::api::events::v1::Event;
 use kube::ResourceExt;
 use kube::api::{DeleteParams, ListParams, Patch};
-use loam::api::{Phase, Plan, PlanStatus, Workspace, WorkspaceStatus};
-use loam::cluster::{KubernetesStore, StateName};
+use loam::api::{Phase, Plan, PlanStatus, Workspace, WorkspaceStatus, names};
+use loam::cluster::{Blob, KubernetesStore, StateName};
 use loam::state::{State, Store};
 use serde_json::{Value, json};
 
@@ -110,6 +110,12 @@ impl Team {
             status = self.status_of(NAME, |now| now.last_drift_check_at > status.last_drift_check_at).await;
         }
         status
+    }
+
+    /// The record of what the Workspace last applied, whose strings can be searched.
+    pub async fn last_applied(&self) -> String {
+        let record = Blob::new(self.client.clone(), &self.name, &names::last_applied(NAME)).read().await;
+        String::from_utf8_lossy(&record.unwrap().unwrap()).into_owned()
     }
 
     /// All that someone who may read no Secret sees.

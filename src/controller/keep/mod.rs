@@ -239,7 +239,7 @@ fn versions<'a>(secrets: impl IntoIterator<Item = &'a Listed>) -> Versions {
 /// The heads of the states that the namespace's Workspaces name.
 async fn wanted_states(scope: Scope<'_>) -> Result<BTreeSet<String>> {
     let workspaces = call("list Workspaces", scope.api::<Workspace>().list(&ListParams::default())).await?;
-    let staying = workspaces.iter().filter(|workspace| workspace.metadata.deletion_timestamp.is_none());
+    let staying = workspaces.iter().filter(|workspace| workspace.is_served());
     Ok(staying.filter_map(|workspace| Some(claim::state_of(workspace).ok()?.secret())).collect())
 }
 

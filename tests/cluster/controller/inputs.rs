@@ -105,6 +105,8 @@ async fn a_providers_copy_of_a_secret_stays_out_of_the_status_and_an_ephemeral_o
     team.workspace(with(auto(main), json!({"variablesFrom": [{"secretRef": {"name": "values"}}]}))).await;
     assert_eq!(json!(team.until("UpToDate").await.outputs), json!({"plain": "plain"}));
     assert!(!String::from_utf8(team.state().await.to_json()).unwrap().contains("a-brief-secret"));
+    let record = team.last_applied().await;
+    assert!(record.contains("a-kept-secret") && !record.contains("a-brief-secret"));
 
     // The old value is then only in the state, and its copy has no mark.
     let rotation = Patch::Merge(json!({"stringData": {"kept": "a-later-secret"}}));

@@ -1,10 +1,12 @@
 //! The operator's limits on providers and provisioners.
 
+use std::process::Command;
+
 use loam::api::Phase;
 use serde_json::json;
 
-use super::{Controller, operated, team};
-use crate::team::{assert_has, auto, message, module};
+use super::{Controller, chart, operated, team};
+use crate::team::{assert_has, auto, message, module, project};
 
 const PROVISIONS: &str = r#"resource "terraform_data" "a" {
   provisioner "local-exec" { command = "true" }
@@ -42,4 +44,27 @@ async fn a_limit_also_holds_for_a_plan_that_was_made_before_it() {
     team.approve(&plan).await;
     assert_has(team.phase(&plan, Phase::Failed).await.message(), &["Provisioners are not allowed"]);
     assert!(team.addresses().await.is_empty());
+}
+
+#[tokio::test]
+async fn the_chart_passes_its_values_on_and_refuses_wrong_ones() {
+    let team = team("values").await;
+    let runner = json!({"allowedProviders": ["hashicorp/*"], "forbidProvisioners": true});
+    let values =
+        format!("--set-json={}", json!({"runner": runner, "controller": {"otlpEndpoint": "http://otel:4318"}}));
+    assert_has(
+        &chart(&team, &[&values, "-s", "templates/deployment.yaml"]),
+        &[
+            "--allow-provider=hashicorp/*",
+            "--forbid-provisioners",
+            "--log-format=json",
+            "--runner-env=OTEL_EXPORTER_OTLP_ENDPOINT=http://otel:4318",
+            r#"{name: OTEL_EXPORTER_OTLP_ENDPOINT, value: "http://otel:4318"}"#,
+        ],
+    );
+    for (wrong, named) in [("runner.allowedProviders={aws}", "allowedProviders"), ("runner.maxruns=1", "maxruns")] {
+        let output = Command::new("helm").args(["template", &project("charts/loam"), "--set", wrong]).output().unwrap();
+        assert!(!output.status.success());
+        assert_has(&String::from_utf8_lossy(&output.stderr), &[named]);
+    }
 }

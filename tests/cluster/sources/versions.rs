@@ -115,6 +115,8 @@ async fn a_workspace_configures_a_provider_and_its_secret_is_read_live() {
     succeeded(team.kubectl(&["patch", "secret", "login", "-p", &rotated]));
     team.approve(&plan).await;
     assert_eq!(team.phase(&plan, Phase::Applied).await.state.unwrap().resource_count, 1);
+    let record = team.last_applied().await;
+    assert!(record.contains("X-Text") && !record.contains("-rotation"));
 
     let misspelt = json!({"providers": [with(settings, json!({"config": {"url": "x"}}))]});
     team.refuses(misspelt, Failure::Invalid, &["url", "uri"]).await;
