@@ -9,7 +9,7 @@ use kube::ResourceExt;
 use kube::api::ListParams;
 
 use super::context::{Scope, locked};
-use super::decide::{Observed, Obstacle, Subject, last_revision, may_be_the_states_fault};
+use super::decide::{Observed, Obstacle, Subject, may_be_the_states_fault, recent_revisions};
 use super::dependencies::Upstream;
 use super::error::{Result, call};
 use super::inputs::{self, Checked, Resolved};
@@ -59,9 +59,9 @@ pub async fn subject(scope: Scope<'_>, workspace: Workspace, plans: &[Plan]) -> 
         Some(state) => Some(outputs::publish(scope, &workspace, &state).await?),
         None => None,
     };
-    let (resolved, planned) = (resolved.ok(), last_revision(&workspace, plans));
+    let (resolved, planned) = (resolved.ok(), recent_revisions(&workspace, plans));
     let subject = Subject {
-        latest: source::latest(scope, &workspace.spec.source, resolved.as_ref().filter(|_| !is_deleted), planned),
+        latest: source::latest(scope, &workspace.spec.source, resolved.as_ref().filter(|_| !is_deleted), &planned),
         credentials: resolved.as_ref().map(|it| it.credentials.clone()),
         unplannable: resolved.as_ref().and_then(|it| it.unplannable.clone()),
         unrunnable: resolved.as_ref().and_then(|it| it.unrunnable.clone()),

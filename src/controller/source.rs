@@ -1,6 +1,6 @@
 //! A Workspace's source and providers as a run is given them, and what is known of the newest revision.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::context::Scope;
 use super::decide::{Latest, Obstacle};
@@ -92,7 +92,7 @@ pub fn latest(
     scope: Scope<'_>,
     source: &Source,
     resolved: Option<&Resolved>,
-    planned: Option<&str>,
+    planned: &BTreeSet<&str>,
 ) -> Option<Checked<Latest>> {
     let question = resolved.filter(|_| source.can_move()).and_then(|resolved| {
         let id = names::derived("look", &format!("{} {} {planned:?}", resolved.inputs.digest, resolved.credentials));

@@ -20,8 +20,8 @@ use self::approval::is_approved_by_digest;
 pub use self::facts::{
     Action, Decision, Latest, Observed, Obstacle, Progress, Published, Remains, Run, RunRecord, Subject, Use,
 };
-use self::renewal::retry_delay;
-pub use self::renewal::{last_revision, may_be_the_states_fault};
+use self::renewal::{last_revision, retry_delay};
+pub use self::renewal::{may_be_the_states_fault, recent_revisions};
 pub use self::status::locked_by;
 use super::slots::{Load, Work};
 use crate::api::{DriftPolicy, Failure, Health, Marks, Phase, Plan, PlanStatus, Purpose, Reason, Stage, names};

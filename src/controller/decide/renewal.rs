@@ -1,5 +1,6 @@
 //! When a Plan no longer holds, and when the next one is due.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use kube::ResourceExt;
@@ -93,12 +94,20 @@ fn has_moved(plan: &Plan, subject: &Subject) -> bool {
 }
 
 /// What the newest Plan that got as far as that has fetched.
-pub fn last_revision<'a>(workspace: &'a Workspace, plans: &'a [Plan]) -> Option<&'a str> {
+pub(super) fn last_revision<'a>(workspace: &'a Workspace, plans: &'a [Plan]) -> Option<&'a str> {
     let fetched = plans.iter().filter(|plan| !plan.is_preview() && status_of(plan).revision.is_some());
     match fetched.max_by_key(|plan| (&status_of(plan).started_at, plan.sequence())) {
         Some(plan) => status_of(plan).revision.as_deref(),
         None => workspace.status.as_ref()?.last_attempted_revision.as_deref(),
     }
+}
+
+/// What the newest Plan may have fetched. A status keeps whole seconds, so it can be any of several.
+pub fn recent_revisions<'a>(workspace: &'a Workspace, plans: &'a [Plan]) -> BTreeSet<&'a str> {
+    let fetched = || plans.iter().filter(|plan| !plan.is_preview()).map(status_of).filter(|it| it.revision.is_some());
+    let newest = fetched().map(|status| &status.started_at).max();
+    let tied = fetched().filter(|status| Some(&status.started_at) == newest);
+    tied.filter_map(|status| status.revision.as_deref()).chain(last_revision(workspace, plans)).collect()
 }
 
 /// Whether the current Plan failed for damage, or as one does whose module's state has yet to be brought in.

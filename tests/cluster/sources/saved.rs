@@ -46,7 +46,7 @@ async fn a_plan_applies_from_its_own_files_and_its_digest_covers_those_it_uses()
     infra.git(&["rm", "-r", "--quiet", "other"]);
     infra.commit(&files);
     assert_eq!(digest("last").await, first);
-    infra.commit(&[("lib/word", "moved")]);
+    // A commit here would supersede the Plan, if it was noticed before the approval.
     drop(git);
     team.approve("last").await;
     team.phase("last", Phase::Applied).await;

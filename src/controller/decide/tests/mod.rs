@@ -469,6 +469,15 @@ fn a_new_revision_brings_on_one_plan() {
 }
 
 #[test]
+fn of_plans_that_started_in_one_second_any_may_be_the_newest() {
+    let one_off = |case: Case, revision: &str, at: &str| {
+        case.one_off("AwaitingApproval").set(json!({"status": {"revision": revision, "startedAt": at}}))
+    };
+    let Case(observed) = one_off(one_off(one_off(manual(), "a", "2030-01-01T00:59:59Z"), "c", NOW), "b", NOW);
+    assert_eq!(recent_revisions(&observed.subject.unwrap().workspace, &observed.plans), ["b", "c"].into());
+}
+
+#[test]
 fn a_revision_with_the_same_digest_leaves_the_plan_open() {
     let found = |case: Case, revision: &str, digest: &str| {
         case.set(json!({"status": {"revision": revision, "digest": digest, "marks": {"source": revision}}}))
