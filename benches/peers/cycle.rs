@@ -28,6 +28,9 @@ impl Cycle {
         tool.run(&["init", &format!("-plugin-dir={}", std::env::var("LOAM_PLUGIN_DIR")?)])?;
         let mut steps = vec![("Plan", tool.run(&["plan", "-out=saved.plan"])?)];
         let mut changes = tool.changes("the first plan's", &["actions", "after", "after_unknown"])?;
+        if workload.plan_only {
+            return Ok(Self { steps, changes });
+        }
         steps.push(("Apply", tool.run(&["apply", "saved.plan"])?));
         steps.push(("Show", tool.run(&["show"])?));
         steps.push(("Plan again", tool.run(&["plan", "-out=saved.plan"])?));

@@ -31,6 +31,9 @@ struct Arguments {
     /// In place of each workload's own size, which is mostly its number of resources
     #[arg(long)]
     size: Option<usize>,
+    /// Stop after the first plan
+    #[arg(long)]
+    plan_only: bool,
     /// Leave out the table's head
     #[arg(long)]
     continued: bool,
@@ -43,7 +46,8 @@ fn main() -> Result<()> {
         println!("| Workload | Step | loam s |{peers} Ratio | loam CPU s | Providers' CPU s | loam MB | Peer MB |");
         println!("|{}", " --- |".repeat(8 + arguments.peers.len()));
     }
-    arguments.workloads.iter().try_for_each(|name| compare(&arguments, &Workload::new(name, arguments.size)))
+    let mut workloads = arguments.workloads.iter().map(|name| Workload::new(name, arguments.size, arguments.plan_only));
+    workloads.try_for_each(|workload| compare(&arguments, &workload))
 }
 
 fn compare(arguments: &Arguments, workload: &Workload) -> Result<()> {

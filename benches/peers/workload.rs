@@ -9,14 +9,15 @@ use crate::Result;
 pub struct Workload {
     pub name: String,
     pub size: Option<usize>,
+    pub plan_only: bool,
     folder: PathBuf,
 }
 
 impl Workload {
-    pub fn new(argument: &str, size: Option<usize>) -> Self {
+    pub fn new(argument: &str, size: Option<usize>, plan_only: bool) -> Self {
         let folder = PathBuf::from(argument);
         let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        Self { name, size, folder }
+        Self { name, size, plan_only, folder }
     }
 
     /// Returns the root module's folder.

@@ -132,6 +132,11 @@ impl WorkspaceStatus {
         }
     }
 
+    /// The lineage that the state must have, because it held resources when it was last seen.
+    pub fn required_lineage(&self) -> Option<&str> {
+        self.state_lineage.as_deref().filter(|_| self.resource_count > Some(0))
+    }
+
     pub fn ready(&self) -> Option<&Condition> {
         self.condition("Ready")
     }

@@ -312,8 +312,7 @@ impl Workspace {
         self.spec.state.secret_suffix.clone().unwrap_or_else(|| names::default_suffix(&self.name_any()))
     }
 
-    /// The lineage that the state must have, because it held resources when it was last seen.
     pub fn required_lineage(&self) -> Option<&str> {
-        self.status.as_ref().filter(|status| status.resource_count > Some(0))?.state_lineage.as_deref()
+        self.status.as_ref()?.required_lineage()
     }
 }

@@ -1,14 +1,13 @@
 //! Carrying out a decision's actions.
 
-use std::collections::BTreeMap;
-
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{Patch, PatchParams, PostParams};
 use kube::{Resource, ResourceExt};
 use serde_json::{Value, json};
 
-use super::context::{MANAGER, Scope};
-use super::decide::{Action, Observed, Run};
+use super::agenda::Version;
+use super::context::{MANAGER, Scope, locked};
+use super::decide::{Action, Observed, Progress, Run, Subject};
 use super::error::{Result, call};
 use super::inputs::Resolved;
 use super::{deletion, events, locks, runs};
@@ -16,19 +15,21 @@ use crate::api::{Failure, Marks, Phase, Plan, PlanStatus, Purpose, Stage, Worksp
 use crate::cluster::StateName;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 
+/// It keeps the Plans and runs that were observed in step with what it does.
 pub struct Actor<'a> {
     scope: Scope<'a>,
-    observed: &'a Observed,
+    subject: Option<&'a Subject>,
     resolved: Option<&'a Resolved>,
-    /// As observed, or as this actor last wrote them.
-    plans: BTreeMap<String, Plan>,
+    plans: &'a mut Vec<Plan>,
+    runs: &'a mut Vec<Run>,
     pub created: Option<String>,
+    pub written: Vec<Version>,
 }
 
 impl<'a> Actor<'a> {
-    pub fn new(scope: Scope<'a>, observed: &'a Observed, resolved: Option<&'a Resolved>) -> Self {
-        let plans = observed.plans.iter().map(|plan| (plan.name_any(), plan.clone())).collect();
-        Self { scope, observed, resolved, plans, created: None }
+    pub fn new(scope: Scope<'a>, observed: &'a mut Observed, resolved: Option<&'a Resolved>) -> Self {
+        let Observed { subject, plans, runs, .. } = observed;
+        Self { scope, subject: subject.as_ref(), resolved, plans, runs, created: None, written: Vec::new() }
     }
 
     pub async fn perform(&mut self, actions: &[Action]) -> Result<()> {
@@ -49,14 +50,14 @@ impl<'a> Actor<'a> {
                     self.launch(plan, *stage, *prior_applies, marks).await
                 }
                 Action::Close { plan, phase, failure, message } => self.close(plan, *phase, *failure, message).await,
-                Action::Delete { plan } => self.scope.delete::<Plan>("delete an old Plan", plan).await,
+                Action::Delete { plan } => self.delete(plan).await,
                 Action::Widen { run, room } => runs::widen(self.scope, self.run(run)?, self.plan_of(run), *room).await,
                 Action::FreeLock { terraform_workspace, secret_suffix } => {
                     locks::free(self.scope, StateName::new(terraform_workspace, secret_suffix)?);
                     Ok(())
                 }
                 Action::Stop { run } => self.scope.context.backend.stop(self.scope, run).await,
-                Action::Release { run } => runs::release(self.scope, self.run(run)?, self.plan_of(run)).await,
+                Action::Release { run } => self.release(run).await,
             }?;
         }
         Ok(())
@@ -73,8 +74,22 @@ impl<'a> Actor<'a> {
         plan.annotations_mut().extend((retries > 0).then(|| (names::RETRIES.into(), retries.to_string())));
         plan.annotations_mut().extend((!rounds.is_empty()).then(|| (names::ROUNDS.into(), rounds.join(" "))));
         plan.annotations_mut().extend(purpose.annotation().map(|purpose| (names::PURPOSE.into(), purpose.into())));
-        call("create a Plan", self.scope.api::<Plan>().create(&PostParams::default(), &plan)).await?;
+        let plan = call("create a Plan", self.scope.api::<Plan>().create(&PostParams::default(), &plan)).await?;
+        locked(&self.scope.context.plans).add(self.scope.key, &plan);
+        self.wrote(plan);
         self.created = Some(name).filter(|_| purpose != Purpose::DriftCheck);
+        Ok(())
+    }
+
+    async fn delete(&mut self, name: &str) -> Result<()> {
+        self.scope.delete::<Plan>("delete an old Plan", name).await?;
+        self.plans.retain(|plan| plan.name_any() != name);
+        Ok(())
+    }
+
+    async fn release(&mut self, name: &str) -> Result<()> {
+        runs::release(self.scope, self.run(name)?, self.plan_of(name)).await?;
+        self.runs.retain(|run| run.name != name);
         Ok(())
     }
 
@@ -96,7 +111,7 @@ impl<'a> Actor<'a> {
 
     async fn launch(&mut self, name: &str, stage: Stage, prior_applies: i64, marks: &Marks) -> Result<()> {
         let (workspace, resolved) = self.subject()?;
-        let launch = runs::prepare(self.scope, workspace, resolved, self.plan(name)?, stage).await?;
+        let (launch, record) = runs::prepare(self.scope, workspace, resolved, self.plan(name)?, stage).await?;
         match stage {
             Stage::Plan => {
                 let planning = |status: &mut PlanStatus| {
@@ -110,12 +125,15 @@ impl<'a> Actor<'a> {
             // The run claims the Plan itself, once it holds the lock.
             Stage::Apply => {
                 // A credential may have been rotated since planning, and a failure is then that of the new one.
-                self.write_status(name, |status| status.marks.credentials = marks.credentials.clone()).await?;
+                if self.plan(name)?.status.as_ref().is_none_or(|it| it.marks.credentials != marks.credentials) {
+                    self.write_status(name, |status| status.marks.credentials = marks.credentials.clone()).await?;
+                }
                 self.patch(name, json!({"metadata": {"ownerReferences": null}})).await?;
             }
         }
         self.scope.context.metrics.count_run(stage, self.plan(name)?.is_check());
         let Err(error) = self.scope.context.backend.start(self.scope, &launch, self.plan(name)?).await else {
+            self.runs.push(Run { name: launch.name, record, progress: Progress::Alive { delay: None } });
             return Ok(());
         };
         let refused = error.code().is_some_and(|code| matches!(code, 400 | 403 | 422));
@@ -144,7 +162,7 @@ impl<'a> Actor<'a> {
         let mut plan = self.plan(name)?.clone();
         edit(plan.status.get_or_insert_default());
         let (api, params) = (self.scope.api(), PostParams::default());
-        self.plans.insert(name.into(), call("update a Plan", api.replace_status(name, &params, &plan)).await?);
+        self.wrote(call("update a Plan", api.replace_status(name, &params, &plan)).await?);
         Ok(())
     }
 
@@ -152,12 +170,18 @@ impl<'a> Actor<'a> {
         patch["metadata"]["resourceVersion"] = json!(self.plan(name)?.resource_version());
         let (api, params) =
             (self.scope.api(), PatchParams { field_manager: Some(MANAGER.into()), ..PatchParams::default() });
-        self.plans.insert(name.into(), call("update a Plan", api.patch(name, &params, &Patch::Merge(patch))).await?);
+        self.wrote(call("update a Plan", api.patch(name, &params, &Patch::Merge(patch))).await?);
         Ok(())
     }
 
+    fn wrote(&mut self, plan: Plan) {
+        self.written.push(Version::of(&plan));
+        self.plans.retain(|other| other.metadata.name != plan.metadata.name);
+        self.plans.push(plan);
+    }
+
     fn workspace(&self) -> Result<&'a Workspace> {
-        known(self.observed.subject.as_ref().map(|subject| &subject.workspace))
+        known(self.subject.map(|subject| &subject.workspace))
     }
 
     fn subject(&self) -> Result<(&'a Workspace, &'a Resolved)> {
@@ -165,16 +189,16 @@ impl<'a> Actor<'a> {
     }
 
     fn plan(&self, name: &str) -> Result<&Plan> {
-        known(self.plans.get(name))
+        known(self.plans.iter().find(|plan| plan.name_any() == name))
     }
 
-    fn run(&self, name: &str) -> Result<&'a Run> {
-        known(self.observed.runs.iter().find(|run| run.name == name))
+    fn run(&self, name: &str) -> Result<&Run> {
+        known(self.runs.iter().find(|run| run.name == name))
     }
 
     fn plan_of(&self, run: &str) -> Option<&Plan> {
         let record = &self.run(run).ok()?.record;
-        self.plans.get(&record.plan).filter(|plan| record.is_for(plan))
+        self.plans.iter().find(|plan| record.is_for(plan))
     }
 }
 

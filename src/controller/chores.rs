@@ -12,6 +12,9 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::context::locked;
 
 const AT_ONCE: usize = 4;
+/// A turn lists all of its namespace. So where turns are long, each rests this many times as long, and does more.
+const REST_PER_WORK: u32 = 4;
+const LONGEST_REST: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct Chores {
@@ -31,7 +34,7 @@ impl Chores {
         self.added.notify_one();
     }
 
-    /// Never ends. `work` says when it is due again, and a namespace has `rest` between two turns.
+    /// Never ends. `work` says when it is due again, and a namespace has at least `rest` between two turns.
     pub async fn serve<F: Future<Output = Option<Duration>>>(&self, rest: Duration, work: impl Fn(String) -> F) {
         let (mut working, mut resting, mut taken) = (FuturesUnordered::new(), FuturesUnordered::new(), BTreeSet::new());
         loop {
@@ -53,11 +56,12 @@ impl Chores {
                 Some(namespace) = turn => {
                     locked(&self.due).remove(&namespace);
                     taken.insert(namespace.clone());
-                    let done = work(namespace.clone());
-                    working.push(async { (namespace, done.await) });
+                    let (done, started) = (work(namespace.clone()), Instant::now());
+                    working.push(async move { (namespace, done.await, started.elapsed()) });
                 }
-                Some((namespace, again)) = working.next() => {
+                Some((namespace, again, took)) = working.next() => {
                     again.into_iter().for_each(|after| self.add_after(&namespace, after));
+                    let rest = (took * REST_PER_WORK).min(LONGEST_REST).max(rest);
                     resting.push(async move { sleep(rest).await; namespace });
                 }
                 Some(namespace) = resting.next() => drop(taken.remove(&namespace)),

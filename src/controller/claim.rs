@@ -8,6 +8,7 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, Resource, ResourceExt};
 
+use super::agenda::Version;
 use super::context::{Key, Scope};
 use super::decide::Obstacle;
 use super::error::{Result, call};
@@ -64,10 +65,11 @@ pub async fn take(
         ..ObjectMeta::default()
     };
     let claim = Secret { metadata, data: Some([(KEY.into(), ByteString(key.clone()))].into()), ..Secret::default() };
-    match found {
+    let written = match found {
         Some(_) => call("claim the state", secrets.replace(&name, &PostParams::default(), &claim)).await?,
         None => call("claim the state", secrets.create(&PostParams::default(), &claim)).await?,
     };
+    scope.saw(Version::of(&written));
     Ok(Ok(key.into()))
 }
 

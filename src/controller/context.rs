@@ -13,12 +13,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::agenda::{Agenda, News, Version};
 use super::chores::Chores;
 use super::error::{Result, call};
 use super::keep::Settled;
 use super::locks::Freeing;
 use super::looks::Looks;
 use super::metrics::Metrics;
+use super::plans::Roll;
 use super::references::References;
 use super::runs::Backend;
 use super::slots::Slots;
@@ -57,6 +59,8 @@ pub struct Context {
     pub backend: Backend,
     pub recorder: Recorder,
     pub metrics: std::sync::Arc<Metrics>,
+    pub agenda: Mutex<Agenda>,
+    pub plans: Mutex<Roll>,
     pub references: Mutex<References>,
     pub looks: Mutex<Looks>,
     pub look_chores: Chores,
@@ -69,14 +73,18 @@ pub struct Context {
     pub slots: Mutex<Slots>,
     /// How many reconciles in a row have failed.
     pub failures: Mutex<BTreeMap<Key, u32>>,
-    pub waker: UnboundedSender<Key>,
+    pub waker: UnboundedSender<(Key, News)>,
 }
 
 impl Context {
     /// Has a Workspace reconciled soon.
     pub fn wake(&self, key: Key) {
+        self.tell(key, News::default());
+    }
+
+    pub fn tell(&self, key: Key, news: News) {
         // Nobody listens once the controller has stopped.
-        let _ = self.waker.unbounded_send(key);
+        let _ = self.waker.unbounded_send((key, news));
     }
 
     /// Objects in all the namespaces that the controller serves.
@@ -112,6 +120,11 @@ pub struct Scope<'a> {
 impl Scope<'_> {
     pub fn api<K: Object>(&self) -> Api<K> {
         Api::namespaced(self.context.client.clone(), &self.key.namespace)
+    }
+
+    /// Takes note that this needs no further reconcile.
+    pub fn saw(&self, version: Version) {
+        locked(&self.context.agenda).saw(self.key, version);
     }
 
     pub fn store(&self, state: &StateName) -> KubernetesStore {

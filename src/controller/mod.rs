@@ -4,6 +4,7 @@
 
 mod act;
 mod adopt;
+mod agenda;
 mod chores;
 mod claim;
 mod context;
@@ -22,6 +23,7 @@ mod looks;
 mod metrics;
 mod observe;
 mod outputs;
+mod plans;
 mod policy;
 mod reconcile;
 mod references;
@@ -47,6 +49,7 @@ use kube::{Api, Client};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
+use self::agenda::News;
 use self::context::{Context, Key, Scope, locked};
 use self::error::call;
 pub use self::keep::restore;
@@ -63,6 +66,8 @@ const RECONCILES_AT_ONCE: u16 = 16;
 const BETWEEN_CHORES: Duration = Duration::from_millis(500);
 /// For CRDs and roles that were applied a moment ago.
 const SETTLING: Duration = Duration::from_secs(10);
+
+type Wakes = mpsc::UnboundedReceiver<(Key, News)>;
 
 #[derive(Clone)]
 pub struct Settings {
@@ -134,11 +139,7 @@ pub async fn run(settings: Settings, shutdown: CancellationToken) -> Result<()> 
     }
 }
 
-fn context(
-    client: &Client,
-    settings: &Settings,
-    metrics: &Arc<Metrics>,
-) -> Result<(Context, mpsc::UnboundedReceiver<Key>)> {
+fn context(client: &Client, settings: &Settings, metrics: &Arc<Metrics>) -> Result<(Context, Wakes)> {
     let backend = match settings.runner.clone() {
         Runner::Job(jobs) => Backend::Jobs(jobs),
         Runner::Process => {
@@ -153,6 +154,8 @@ fn context(
         backend,
         recorder: Recorder::new(client.clone(), "loam".into()),
         metrics: metrics.clone(),
+        agenda: Mutex::default(),
+        plans: Mutex::default(),
         references: Mutex::default(),
         looks: Mutex::default(),
         look_chores: Default::default(),
@@ -189,19 +192,22 @@ async fn check_access(context: &Context) -> Result<()> {
     Err(Diagnostic::error(error.to_string()).hint(hint).into())
 }
 
-async fn lead(context: Arc<Context>, wakes: mpsc::UnboundedReceiver<Key>, shutdown: CancellationToken) {
+async fn lead(context: Arc<Context>, wakes: Wakes, shutdown: CancellationToken) {
     // Runs that an earlier leader started count against the limit before any Workspace is reconciled.
     for key in triggers::with_runs(&context).await.unwrap_or_default() {
         locked(&context.slots).occupy(&key, Load { work: Work::Plan, stuck: false });
         context.wake(key);
     }
     let (names, writer) = reflector::store::<Named>();
-    let queue = stream::select(triggers::all(&context, writer), wakes)
-        .map(|key| Ok::<_, Infallible>(ObjectRef::<Named>::new(&key.name).within(&key.namespace)))
+    let Some(triggers) = shutdown.run_until_cancelled(triggers::all(&context, writer)).await else { return };
+    let shared = context.clone();
+    let queue = stream::select(triggers, wakes)
+        .inspect(move |(key, news)| locked(&shared.agenda).tell(key, *news))
+        .map(|(key, _)| Ok::<_, Infallible>(ObjectRef::<Named>::new(&key.name).within(&key.namespace)))
         .take_until(shutdown.cancelled_owned());
     let reconciler = |workspace: Arc<Named>, context: Arc<Context>| {
         async move {
-            let after = reconcile::reconcile(Scope { context: &context, key: &Key::of(&*workspace) }).await;
+            let after = reconcile::if_due(Scope { context: &context, key: &Key::of(&*workspace) }).await;
             Ok::<_, Infallible>(Action::requeue(after))
         }
         .boxed()

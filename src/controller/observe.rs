@@ -8,13 +8,14 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use kube::api::ListParams;
 
+use super::agenda::Version;
 use super::context::{Scope, locked};
 use super::decide::{Observed, Obstacle, Subject, may_be_the_states_fault, recent_revisions};
 use super::dependencies::Upstream;
 use super::error::{Result, call};
 use super::inputs::{self, Checked, Resolved};
 use super::references::{Kind, Reference};
-use super::{adopt, claim, deletion, flux, outputs, runs, source};
+use super::{adopt, claim, deletion, flux, outputs, plans, runs, source};
 use crate::api::{Plan, Reason, Workspace, names};
 use crate::cluster::{Holder, StateName};
 
@@ -28,10 +29,17 @@ pub async fn workspace(scope: Scope<'_>) -> Result<Option<Workspace>> {
 pub async fn children(scope: Scope<'_>) -> Result<Observed> {
     // Runs come first: one that is seen to have ended has then made its last write to its Plan.
     let runs = runs::observe(scope).await?;
-    let of_workspace = ListParams::default().fields(&format!("spec.workspace={}", scope.key.name));
-    let mut plans = call("list Plans", scope.api::<Plan>().list(&of_workspace)).await?.items;
-    plans.retain(|plan| plan.metadata.deletion_timestamp.is_none());
+    let plans = plans::read(scope, runs.iter().map(|run| run.record.plan.clone())).await?;
     Ok(Observed { subject: None, plans, runs, now: Timestamp::now() })
+}
+
+/// Whether the Workspace names a Plan that another controller has made just now. It is then read the next time.
+pub async fn lags_behind(scope: Scope<'_>, workspace: &Workspace, plans: &[Plan]) -> Result<bool> {
+    let current = workspace.status.as_ref().and_then(|status| status.current_plan.as_ref());
+    let Some(name) = current.filter(|name| plans.iter().all(|plan| plan.name_any() != **name)) else {
+        return Ok(false);
+    };
+    Ok(plans::get(scope, name).await?.inspect(|plan| locked(&scope.context.plans).add(scope.key, plan)).is_some())
 }
 
 /// The Workspace with its lock and its inputs.
@@ -125,7 +133,8 @@ async fn state_mark(scope: Scope<'_>, state: &StateName) -> Result<String> {
 }
 
 async fn holder(scope: Scope<'_>, state: &StateName) -> Result<Option<Holder>> {
-    Ok(call("read the state's lock", scope.api::<Lease>().get_opt(&state.lease())).await?.as_ref().and_then(Holder::of))
+    let lease = call("read the state's lock", scope.api::<Lease>().get_opt(&state.lease())).await?;
+    Ok(lease.as_ref().inspect(|lease| scope.saw(Version::of(*lease))).and_then(Holder::of))
 }
 
 /// A run checks this again under the lock, and checks the lineage too.

@@ -68,6 +68,10 @@ impl Slots {
         self.running.insert(key.clone(), load);
     }
 
+    pub fn is_running(&self, key: &Key) -> bool {
+        self.running.contains_key(key)
+    }
+
     pub fn leave(&mut self, key: &Key) {
         self.stop_waiting(key);
         self.running.remove(key);

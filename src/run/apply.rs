@@ -21,9 +21,22 @@ impl Run {
     /// Once the first change may have started, the outcome holds the saved state beside any errors.
     /// Do not drop the future: use `cancel`.
     pub async fn apply(&self, plan: &Plan, inputs: &Inputs, store: &Arc<dyn Store>) -> Outcome<State> {
+        match store.read().await {
+            Ok(stored) => self.apply_to(stored, plan, inputs, store).await,
+            Err(problems) => Outcome::failed(problems),
+        }
+    }
+
+    /// As `apply`, where `stored` is what `store` has just read under its lock.
+    pub(super) async fn apply_to(
+        &self,
+        stored: Stored,
+        plan: &Plan,
+        inputs: &Inputs,
+        store: &Arc<dyn Store>,
+    ) -> Outcome<State> {
         let mut found = Diagnostics::new();
         let applied = async {
-            let stored = store.read().await?;
             self.check_applicable(plan, &stored)?;
             let config = Arc::new(Self::configuration_of(plan)?.with_providers(inputs));
             let inputs = variables(plan, &config, inputs)?;

@@ -24,15 +24,24 @@ const IGNORE: &str = "loam.dev/ignore-copy";
 pub struct Earlier {
     /// Of the namespace that came after them.
     uid: String,
+    /// The UID of each Workspace that was seen in that namespace, and so can be in no later one.
+    workspaces: BTreeMap<String, Option<String>>,
     /// By the head of their original, oldest first.
     copies: BTreeMap<String, Vec<String>>,
+}
+
+/// For a Workspace that is gone.
+pub fn forget(scope: Scope<'_>) {
+    if let Some(known) = locked(&scope.context.settled).earlier.get_mut(&scope.key.namespace) {
+        known.workspaces.remove(&scope.key.name);
+    }
 }
 
 /// Stops a Workspace that has no state, if an earlier namespace had one of that name.
 pub async fn require_restored(scope: Scope<'_>, workspace: &Workspace, state: &StateName) -> Result<Checked<()>> {
     let Some(home) = home(scope.context, &scope.key.namespace) else { return Ok(Ok(())) };
     let api = Api::<Secret>::namespaced(scope.context.client.clone(), home);
-    let copies = copies(scope, &api, &state.secret()).await?;
+    let copies = copies(scope, workspace, &api, &state.secret()).await?;
     if copies.is_empty() || has_state(&scope.api(), state).await? {
         return Ok(Ok(()));
     }
@@ -52,17 +61,22 @@ pub async fn require_restored(scope: Scope<'_>, workspace: &Workspace, state: &S
     Ok(Ok(()))
 }
 
-async fn copies(scope: Scope<'_>, home: &Api<Secret>, head: &str) -> Result<Vec<String>> {
+async fn copies(scope: Scope<'_>, workspace: &Workspace, home: &Api<Secret>, head: &str) -> Result<Vec<String>> {
     let (name, namespaces) = (&scope.key.namespace, Api::<Namespace>::all(scope.context.client.clone()));
-    let uid = call("read a namespace", namespaces.get_metadata(name)).await?.uid().unwrap_or_default();
     let of_head = |earlier: &Earlier| earlier.copies.get(head).cloned().unwrap_or_default();
-    if let Some(known) = locked(&scope.context.settled).earlier.get(name).filter(|known| known.uid == uid) {
+    let has_it = |known: &&Earlier| known.workspaces.get(&scope.key.name) == Some(&workspace.metadata.uid);
+    if let Some(known) = locked(&scope.context.settled).earlier.get(name).filter(has_it) {
+        return Ok(of_head(known));
+    }
+    let uid = call("read a namespace", namespaces.get_metadata(name)).await?.uid().unwrap_or_default();
+    if let Some(known) = locked(&scope.context.settled).earlier.get_mut(name).filter(|known| known.uid == uid) {
+        known.workspaces.insert(scope.key.name.clone(), workspace.uid());
         return Ok(of_head(known));
     }
     let of_others = ListParams::default().labels(&format!("{FROM}={name},{FROM_UID}!={uid}"));
     let mut listed = call("list the copies of states", home.list_metadata(&of_others)).await?.items;
     listed.sort_by_key(ResourceExt::creation_timestamp);
-    let mut earlier = Earlier { uid, copies: BTreeMap::new() };
+    let mut earlier = Earlier { uid, workspaces: BTreeMap::new(), copies: BTreeMap::new() };
     for secret in listed {
         let copy = secret.name_any();
         if let Some(original) = secret.annotations().get(OF)

@@ -20,7 +20,7 @@ use tokio::sync::OnceCell;
 
 use self::copy::Copy;
 use self::earlier::Earlier;
-pub use self::earlier::require_restored;
+pub use self::earlier::{forget, require_restored};
 pub use self::restore::restore;
 use super::context::{Context, Key, Scope, locked};
 use super::error::{Result, call};

@@ -72,9 +72,15 @@ pub async fn widen(scope: Scope<'_>, run: &Run, plan: Option<&Plan>, room: RoomR
 }
 
 /// Deleting the ServiceAccount voids its token.
-pub async fn revoke(scope: Scope<'_>, run: &str) -> Result<()> {
+pub async fn revoke(scope: Scope<'_>, Run { name: run, record, .. }: &Run) -> Result<()> {
+    let inputs = async {
+        match record.input_parts {
+            0 => scope.delete::<Secret>("delete a run's inputs", run).await,
+            _ => Ok(blob(scope, run).delete().await?),
+        }
+    };
     futures::try_join!(
-        async { Ok(blob(scope, run).delete().await?) },
+        inputs,
         scope.delete::<RoleBinding>("delete a run's RoleBinding", run),
         scope.delete::<Role>("delete a run's Role", run),
     )?;

@@ -105,7 +105,7 @@ pub async fn prepare<'a>(
     resolved: &'a Resolved,
     plan: &Plan,
     stage: Stage,
-) -> Result<Launch<'a>> {
+) -> Result<(Launch<'a>, RunRecord)> {
     let (settings, runner) = (&scope.context.settings, &workspace.spec.runner);
     let inputs = resolved.inputs.to_bytes()?;
     let record = RunRecord {
@@ -158,7 +158,7 @@ pub async fn prepare<'a>(
     };
     TraceContextPropagator::new().inject_context(&tracing::Span::current().context(), &mut ticket.trace);
     let (name, labels) = (names::run(&record.stem, stage), access::labels(scope, &record));
-    Ok(Launch { name, stage, labels, ticket: ticket.to_bytes()?, runner, env: &resolved.env, cache })
+    Ok((Launch { name, stage, labels, ticket: ticket.to_bytes()?, runner, env: &resolved.env, cache }, record))
 }
 
 pub async fn release(scope: Scope<'_>, run: &Run, plan: Option<&Plan>) -> Result<()> {
@@ -169,7 +169,7 @@ pub async fn release(scope: Scope<'_>, run: &Run, plan: Option<&Plan>) -> Result
     if plan.is_none_or(|plan| plan.phase().is_final()) {
         discard_saved_plan(scope, &run.record.stem).await?;
     }
-    access::revoke(scope, &run.name).await?;
+    access::revoke(scope, run).await?;
     if run.record.stage == Stage::Apply {
         scope.context.keep_chores.add(&scope.key.namespace);
     }

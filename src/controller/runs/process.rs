@@ -14,6 +14,7 @@ use rustix::process::geteuid;
 
 use super::Launch;
 use crate::api::{Runner, names};
+use crate::controller::agenda::Version;
 use crate::controller::context::{Key, Scope};
 use crate::controller::decide::{Progress, RunRecord};
 use crate::controller::error::{Error, Result};
@@ -70,10 +71,11 @@ impl Processes {
             .map_err(failed("start", &self.executable))?;
         tracing::info!(run = launch.name, pid = child.id(), "started a process");
         let (waker, key) = (scope.context.waker.clone(), scope.key.clone());
+        let news = Version::end_of(&launch.name).into();
         tokio::spawn(async move {
             let status = child.wait().await;
             tracing::debug!(?status, "a process ended");
-            waker.unbounded_send(key)
+            waker.unbounded_send((key, news))
         });
         Ok(())
     }

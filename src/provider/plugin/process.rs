@@ -38,6 +38,10 @@ const LAST_WORDS: Duration = Duration::from_millis(200);
 /// Executables above this size tend to have heaps that are too large to let grow fivefold.
 const LARGE_EXECUTABLE: u64 = 64 << 20;
 
+/// The level of all of the SDK's logs, then those of its parts.
+const SDK_LOGS: [&str; 5] =
+    ["TF_LOG_SDK", "TF_LOG_SDK_FRAMEWORK", "TF_LOG_SDK_HELPER_SCHEMA", "TF_LOG_SDK_MUX", "TF_LOG_SDK_PROTO"];
+
 pub struct Program {
     pub source: ProviderSource,
     pub executable: PathBuf,
@@ -162,7 +166,9 @@ fn command(program: &Program, socket_folder: &Path) -> io::Result<Command> {
     let large = program.executable.metadata()?.len() > LARGE_EXECUTABLE;
     let own_log = format!("TF_LOG_PROVIDER_{}", program.source.name.to_uppercase().replace('-', "_"));
     // Logging and garbage collection are more than half of what a call costs a provider.
-    let tuning = [("TF_LOG_SDK", "off"), (&own_log, "off"), ("GOGC", if large { "200" } else { "400" })];
+    let sdk_logs = SDK_LOGS.into_iter().filter(|_| std::env::var_os(SDK_LOGS[0]).is_none());
+    let logs = sdk_logs.chain([&*own_log]).map(|name| (name, "off"));
+    let tuning = logs.chain([("GOGC", if large { "200" } else { "400" })]);
     let mut command = Command::new(std::path::absolute(&program.executable)?);
     command
         .current_dir(&program.working_dir)
@@ -171,7 +177,7 @@ fn command(program: &Program, socket_folder: &Path) -> io::Result<Command> {
         .env("PLUGIN_UNIX_SOCKET_DIR", socket_folder)
         // Inherited when a provider runs loam, this would make the new provider demand TLS.
         .env_remove("PLUGIN_CLIENT_CERT")
-        .envs(tuning.into_iter().filter(|(name, _)| std::env::var_os(name).is_none()))
+        .envs(tuning.filter(|(name, _)| std::env::var_os(name).is_none()))
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())

@@ -17,7 +17,7 @@ use crate::state::Stored;
 
 impl Job {
     #[tracing::instrument(level = "debug", skip_all)]
-    pub(super) async fn apply(&self, stored: &Stored) -> Attempt<Report> {
+    pub(super) async fn apply(&self, stored: Stored) -> Attempt<Report> {
         let status = self.tracker.plan.status.clone().unwrap_or_default();
         if status.inputs_digest.as_ref() != Some(&self.inputs.digest) {
             return Ok(Report::new(Phase::Superseded, "The Workspace, or something that it refers to, has changed."));
@@ -27,7 +27,7 @@ impl Job {
         let files = std::mem::take(&mut plan.files);
         let (mut run, inputs) = self.unpack(&files, folder).map_err(failed(Failure::Error))?;
         let files = self.would_keep(files.values().map(File::size).sum()).then_some(files);
-        if let Err(stale) = run.check_applicable(&plan, stored) {
+        if let Err(stale) = run.check_applicable(&plan, &stored) {
             return Ok(Report::new(Phase::Superseded, stale.to_string()));
         }
         // They may have been tightened since it was planned.
@@ -49,7 +49,7 @@ impl Job {
         self.keep_applied(&plan, folder, files).await.map_err(failed(Failure::Error))?;
 
         let progress = follow(self, &mut run, &plan);
-        let outcome = run.apply(&plan, &inputs, &self.store).await;
+        let outcome = run.apply_to(stored, &plan, &inputs, &self.store).await;
         let state = outcome.value.as_ref().map(|state| state_report(self, state, &plan));
         let mut warnings = Diagnostics::new();
         let report = match outcome.into_result(&mut warnings) {

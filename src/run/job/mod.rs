@@ -157,7 +157,7 @@ impl Job {
             let stored = self.read_state().await?;
             match self.ticket.stage {
                 Stage::Plan => self.plan(&stored).await,
-                Stage::Apply => self.apply(&stored).await,
+                Stage::Apply => self.apply(stored).await,
             }
         };
         // A tenth of the grace period is kept for saving what is known.

@@ -10,6 +10,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::api::PostParams;
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Client, ResourceExt};
+use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use crate::api::{Phase, Plan, PlanStatus, RoomRequest, Stage, Ticket};
@@ -27,6 +28,8 @@ pub struct Tracker {
     plans: Api<Plan>,
     stage: Stage,
     claimed: AtomicBool,
+    /// As last read or written. A write is tried on this first, and fails if the Plan has changed since.
+    known: Mutex<Option<Plan>>,
 }
 
 impl Tracker {
@@ -40,7 +43,8 @@ impl Tracker {
                 Err(error) => patience.wait(error).await?,
             }
         };
-        let tracker = Self { plan, plans, stage: ticket.stage, claimed: AtomicBool::new(false) };
+        let known = Mutex::new(Some(plan.clone()));
+        let tracker = Self { plan, plans, stage: ticket.stage, claimed: AtomicBool::new(false), known };
         if tracker.plan.uid().as_ref() != Some(&ticket.plan_uid) || !tracker.is_ours(&tracker.plan) {
             let detail = format!("Plan {} is {}.", ticket.plan, tracker.plan.phase());
             return Err(Diagnostic::error("This run is no longer wanted").detail(detail).into());
@@ -77,8 +81,13 @@ impl Tracker {
         let (name, mut patience) = (self.plan.name_any(), Patience::new(PATIENCE));
         // Writes that got no answer, and so may have gone through.
         let mut unanswered = Vec::new();
+        let mut known = self.known.lock().await.take().filter(|plan| self.is_ours(plan) && allowed(plan));
         loop {
-            let mut plan = match deadline(self.plans.get_opt(&name)).await {
+            let found = match known.take() {
+                None => deadline(self.plans.get_opt(&name)).await,
+                known => Ok(known),
+            };
+            let mut plan = match found {
                 Ok(Some(plan)) => plan,
                 Ok(None) => return Ok(false),
                 Err(error) => {
@@ -94,7 +103,12 @@ impl Tracker {
             }
             edit(plan.status.get_or_insert_default());
             match deadline(self.plans.replace_status(&name, &PostParams::default(), &plan)).await {
-                Ok(_) => return Ok(true),
+                Ok(written) => {
+                    *self.known.lock().await = Some(written);
+                    return Ok(true);
+                }
+                // It was deleted, which the next read finds.
+                Err(kube::Error::Api(status)) if status.code == 404 => {}
                 Err(error) => {
                     unanswered.push(serde_json::json!(plan.status));
                     patience.wait(error).await?;
