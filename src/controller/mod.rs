@@ -18,6 +18,7 @@ mod health;
 mod inputs;
 mod keep;
 mod leader;
+mod listing;
 mod locks;
 mod looks;
 mod metrics;

@@ -3,10 +3,8 @@
 use std::collections::BTreeSet;
 
 use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use kube::api::ListParams;
 
 use super::agenda::Version;
 use super::context::{Scope, locked};
@@ -15,7 +13,7 @@ use super::dependencies::Upstream;
 use super::error::{Result, call};
 use super::inputs::{self, Checked, Resolved};
 use super::references::{Kind, Reference};
-use super::{adopt, claim, deletion, flux, outputs, plans, runs, source};
+use super::{adopt, claim, deletion, flux, listing, outputs, plans, runs, source};
 use crate::api::{Plan, Reason, Workspace, names};
 use crate::cluster::{Holder, StateName};
 
@@ -126,9 +124,8 @@ async fn resolve(
 }
 
 async fn state_mark(scope: Scope<'_>, state: &StateName) -> Result<String> {
-    let secrets = call("list Secrets", scope.api::<Secret>().list_metadata(&ListParams::default())).await?;
-    let own = secrets.iter().filter(|secret| state.owns(&secret.name_any()));
-    let versions: Vec<_> = own.map(|secret| (secret.name_any(), secret.resource_version())).collect();
+    let own = listing::secrets(&scope.api(), "", |secret| state.owns(&secret.name_any())).await?;
+    let versions: Vec<_> = own.iter().map(|secret| (secret.name_any(), secret.resource_version())).collect();
     Ok(names::derived("state", &format!("{versions:?}")))
 }
 

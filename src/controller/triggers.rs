@@ -21,7 +21,7 @@ use super::context::{Context, Key, Object, locked};
 use super::error::{Result, call};
 use super::references::{Kind, Reference};
 use super::runs::Backend;
-use super::{flux, keep, looks};
+use super::{flux, keep, listing, looks};
 use crate::api::{Plan, Workspace, names};
 use crate::cluster::StateName;
 
@@ -120,9 +120,8 @@ fn workspaces(context: &Arc<Context>, names: Writer<Named>) -> Triggers {
     logging_errors(events).map(keys).flat_map(stream::iter).boxed()
 }
 
-/// A listing's page is in memory whole, and a Plan can take a megabyte.
 fn watching(labels: &str) -> watcher::Config {
-    watcher::Config::default().labels(labels).page_size(100)
+    watcher::Config::default().labels(labels).page_size(listing::PAGE)
 }
 
 fn events<K: Object>(context: &Context, labels: &str) -> impl Stream<Item = Event<K>> + Send + use<K> {

@@ -120,7 +120,8 @@ async fn a_provider_that_stops_answering_is_killed_and_one_that_is_only_slow_is_
 async fn with_cached_schemas_a_new_process_is_asked_for_them_only_if_it_needs_that() {
     // Appended to the cached reply, this sets `schemas.capabilities.get_provider_schema_optional` to false.
     const NOT_OPTIONAL: [u8; 6] = [0x0a, 4, 0x32, 2, 0x10, 0];
-    let (script, cache) = (Script::around("null", "export TF_LOG_SDK=trace; exec 2>log"), Project::new(""));
+    let (script, cache) =
+        (Script::around("null", "export TF_LOG_SDK=trace TF_LOG_SDK_PROTO=trace; exec 2>log"), Project::new(""));
     let is_asked = async || {
         let plugin = plugin("scripted", script.0.path().join("provider"), Some(cache.path().join("cache")));
         let null = Running::of(&plugin).await;

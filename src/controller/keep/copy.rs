@@ -5,15 +5,16 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Namespace, Secret};
-use kube::api::{DeleteParams, ListParams, ObjectMeta, PostParams};
+use kube::api::{DeleteParams, ObjectMeta, PostParams};
 use kube::{Api, ResourceExt};
 use sha2::{Digest, Sha256};
 
-use super::{AGAIN, HELD_FOR, Listed, home, versions};
+use super::{AGAIN, HELD_FOR, home, versions};
 use crate::api::names;
 use crate::cluster::StateName;
 use crate::controller::context::Scope;
 use crate::controller::error::{Result, call};
+use crate::controller::listing::{self, Listed};
 use crate::state::Store;
 
 /// Labels: the original's namespace, and its UID, which tells it from a later one of the same name.
@@ -43,9 +44,9 @@ pub struct Copy<'a> {
 pub async fn all(scope: Scope<'_>, namespace: &Namespace) -> Result<BTreeMap<String, Vec<Listed>>> {
     let mut copies = BTreeMap::<_, Vec<_>>::new();
     let Some(home) = home(scope.context, &scope.key.namespace) else { return Ok(copies) };
-    let api = Api::<Secret>::namespaced(scope.context.client.clone(), home);
-    let of_namespace = ListParams::default().labels(&format!("{FROM_UID}={}", namespace.uid().unwrap_or_default()));
-    for secret in call("list the copies of states", api.list_metadata(&of_namespace)).await? {
+    let api = Api::namespaced(scope.context.client.clone(), home);
+    let of_namespace = format!("{FROM_UID}={}", namespace.uid().unwrap_or_default());
+    for secret in listing::secrets(&api, &of_namespace, |_| true).await? {
         if let Some(head) = secret.annotations().get(OF).cloned() {
             copies.entry(head).or_default().push(secret);
         }
@@ -153,7 +154,7 @@ impl<'a> Copy<'a> {
     async fn newer_journal(&self, state: &StateName, listed: &[Listed]) -> Result<Option<Secret>> {
         let (api, name) = (self.scope.api::<Secret>(), state.journal());
         let journal = call("read a state", api.get_opt(&name)).await?;
-        let now = call("list Secrets", api.list_metadata(&ListParams::default())).await?.items;
+        let now = listing::secrets(&self.scope.api(), "", |secret| state.owns(&secret.name_any())).await?;
         let others =
             |all: &[Listed]| versions(all.iter().filter(|it| state.owns(&it.name_any()) && it.name_any() != name));
         Ok(journal.filter(|_| others(&now) == others(listed)))

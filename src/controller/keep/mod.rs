@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
 use k8s_openapi::api::core::v1::{Namespace, Secret};
-use kube::api::{ListParams, PartialObjectMeta, Patch, PatchParams, PostParams};
+use kube::api::{Patch, PatchParams, PostParams};
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 use tokio::sync::OnceCell;
@@ -24,6 +24,7 @@ pub use self::earlier::{forget, require_restored};
 pub use self::restore::restore;
 use super::context::{Context, Key, Scope, locked};
 use super::error::{Result, call};
+use super::listing::{self, Listed};
 use super::{claim, runs};
 use crate::api::{Workspace, names};
 use crate::cluster::StateName;
@@ -33,7 +34,6 @@ const FINALIZER: &str = "loam.dev/keep-state";
 const HELD_FOR: &str = "loam.dev/held-for";
 const AGAIN: Duration = Duration::from_secs(10);
 
-type Listed = PartialObjectMeta<Secret>;
 type Versions = BTreeMap<String, Option<String>>;
 
 /// What need not be read again, by namespace.
@@ -158,7 +158,7 @@ pub async fn without_a_leader(context: &Context) {
 
 async fn turn(scope: Scope<'_>) -> Result<Option<Duration>> {
     let (Scope { context, key }, mut states) = (scope, BTreeMap::<String, Vec<Listed>>::new());
-    for secret in call("list Secrets", scope.api::<Secret>().list_metadata(&ListParams::default())).await? {
+    for secret in listing::secrets(&scope.api(), "", |secret| head_of(secret).is_some()).await? {
         if let Some(head) = head_of(&secret) {
             states.entry(head).or_default().push(secret);
         }
@@ -238,9 +238,9 @@ fn versions<'a>(secrets: impl IntoIterator<Item = &'a Listed>) -> Versions {
 
 /// The heads of the states that the namespace's Workspaces name.
 async fn wanted_states(scope: Scope<'_>) -> Result<BTreeSet<String>> {
-    let workspaces = call("list Workspaces", scope.api::<Workspace>().list(&ListParams::default())).await?;
-    let staying = workspaces.iter().filter(|workspace| workspace.is_served());
-    Ok(staying.filter_map(|workspace| Some(claim::state_of(workspace).ok()?.secret())).collect())
+    let head =
+        |workspace: Workspace| Some(claim::state_of(&workspace).ok()?.secret()).filter(|_| workspace.is_served());
+    Ok(listing::list("list Workspaces", &scope.api(), "", head).await?.into_iter().collect())
 }
 
 /// Each on the condition that it is as it was copied. The parts go last, since the others list them.

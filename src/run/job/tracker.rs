@@ -21,6 +21,8 @@ use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 const FIRST_PATIENCE: Duration = Duration::from_secs(30);
 /// For an API server to come back.
 const PATIENCE: Duration = Duration::from_secs(300);
+/// A watch costs the API server more than a short plan that nobody wants any more.
+const UNWATCHED: Duration = Duration::from_secs(1);
 
 pub struct Tracker {
     /// As it was when the run started.
@@ -119,6 +121,9 @@ impl Tracker {
 
     /// Ends once the Plan is cancelled or closed. Deleting it ends no apply that has started.
     pub async fn called_off(&self) {
+        if self.stage == Stage::Plan {
+            tokio::time::sleep(UNWATCHED).await;
+        }
         let versions = watcher::watch_object(self.plans.clone(), &self.plan.name_any()).default_backoff();
         let mut versions = std::pin::pin!(versions);
         while let Some(version) = versions.next().await {

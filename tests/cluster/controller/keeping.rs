@@ -79,6 +79,10 @@ fn restore(home: &Team, copy: &str, into: &Team) -> Output {
 #[tokio::test]
 async fn a_namespace_goes_with_no_controller_and_its_state_is_restored() {
     let (home, tenant, controller) = served("doomed", false).await;
+    // The state is then on the second page of a listing.
+    for number in 0..110 {
+        tenant.create::<Secret>(json!({"metadata": {"name": format!("a{number}")}})).await;
+    }
     tenant.workspace(auto(ONE)).await;
     tenant.create::<Workspace>(manifest("Workspace", "empty", auto("output \"a\" { value = 1 }"))).await;
     tenant.until("UpToDate").await;

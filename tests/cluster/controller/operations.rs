@@ -4,13 +4,13 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::process::Command;
 
-use loam::api::Workspace;
+use loam::api::{Phase, Plan, Workspace, WorkspaceStatus};
 use rustix::process::Signal;
 use serde_json::json;
 
 use super::{Controller, Gate, install, operated, team};
 use crate::support::{eventually, kubeconfig};
-use crate::team::{assert_has, auto, manifest, succeeded};
+use crate::team::{assert_has, auto, manifest, module, succeeded};
 
 const ONE: &str = r#"resource "terraform_data" "a" {}"#;
 
@@ -44,6 +44,31 @@ async fn a_standby_acts_only_once_the_leader_is_gone_and_the_apply_goes_on() {
     assert_eq!(team.until("UpToDate").await.resource_count, Some(3));
     assert_eq!((team.plans().await.len(), gate.passes()), (1, 1));
     assert_has(&get(&standby, "/metrics").await, &[r#"loam_workspaces{reason="UpToDate"} 1"#]);
+}
+
+#[tokio::test]
+async fn a_restart_writes_nothing_and_finds_the_plans_that_came_and_went_meanwhile() {
+    let (team, mut first) = operated("restart").await;
+    for name in ["resting", "asked", "emptied"] {
+        team.named(name, module(ONE)).await;
+        team.until_of(name, "AwaitingApproval").await;
+    }
+    team.until_tidy().await;
+    let before = team.api::<Workspace>().get("resting").await.unwrap();
+    first.signal(Signal::TERM);
+    first.process.wait().unwrap();
+    let lost = team.until_of("emptied", "AwaitingApproval").await.current_plan.unwrap();
+    succeeded(team.kubectl(&["delete", "plan", &lost]));
+    team.create::<Plan>(manifest("Plan", "mine", json!({"workspace": "asked"}))).await;
+
+    let second = Controller::start(&team, &[]);
+    team.phase("mine", Phase::AwaitingApproval).await;
+    let is_new = |status: &WorkspaceStatus| status.current_plan.as_ref().is_some_and(|plan| *plan != lost);
+    team.status_of("emptied", is_new).await;
+    let all_wait = r#"loam_workspaces{reason="AwaitingApproval"} 3"#;
+    eventually("all three", async || get(&second, "/metrics").await.contains(all_wait).then_some(())).await;
+    assert_has(&get(&second, "/metrics").await, &[r#"loam_runs_started_total{stage="plan"} 2"#]);
+    assert_eq!(team.api::<Workspace>().get("resting").await.unwrap().metadata, before.metadata);
 }
 
 #[tokio::test]
