@@ -12,9 +12,8 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::context::locked;
 
 const AT_ONCE: usize = 4;
-/// A turn lists all of its namespace. So where turns are long, each rests this many times as long, and does more.
-const REST_PER_WORK: u32 = 4;
-const LONGEST_REST: Duration = Duration::from_secs(10);
+/// The least time between two turns of a namespace.
+const REST: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 pub struct Chores {
@@ -34,8 +33,12 @@ impl Chores {
         self.added.notify_one();
     }
 
-    /// Never ends. `work` says when it is due again, and a namespace has at least `rest` between two turns.
-    pub async fn serve<F: Future<Output = Option<Duration>>>(&self, rest: Duration, work: impl Fn(String) -> F) {
+    /// Never ends. `work` says when it is due again, and `rest` how long a turn of that length is followed by none.
+    pub async fn serve<F: Future<Output = Option<Duration>>>(
+        &self,
+        rest: impl Fn(Duration) -> Duration,
+        work: impl Fn(String) -> F,
+    ) {
         let (mut working, mut resting, mut taken) = (FuturesUnordered::new(), FuturesUnordered::new(), BTreeSet::new());
         loop {
             let free = || {
@@ -61,7 +64,7 @@ impl Chores {
                 }
                 Some((namespace, again, took)) = working.next() => {
                     again.into_iter().for_each(|after| self.add_after(&namespace, after));
-                    let rest = (took * REST_PER_WORK).min(LONGEST_REST).max(rest);
+                    let rest = rest(took).max(REST);
                     resting.push(async move { sleep(rest).await; namespace });
                 }
                 Some(namespace) = resting.next() => drop(taken.remove(&namespace)),

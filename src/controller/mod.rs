@@ -64,7 +64,6 @@ use crate::api::{Downloads, Limits, names};
 use crate::diagnostic::{Diagnostic, Result};
 
 const RECONCILES_AT_ONCE: u16 = 16;
-const BETWEEN_CHORES: Duration = Duration::from_millis(500);
 /// For CRDs and roles that were applied a moment ago.
 const SETTLING: Duration = Duration::from_secs(10);
 
@@ -229,8 +228,8 @@ async fn lead(context: Arc<Context>, wakes: Wakes, shutdown: CancellationToken) 
     let tend_states = |namespace: String| async move { keep::tend(context, &namespace).await };
     tokio::select! {
         () = policy::check_at_start(context).then(|()| std::future::pending()) => {}
-        () = context.keep_chores.serve(BETWEEN_CHORES, tend_states) => {}
+        () = context.keep_chores.serve(|took| keep::rest_after(context, took), tend_states) => {}
         () = results.for_each_concurrent(None, &when_not_ours) => {}
-        () = context.look_chores.serve(BETWEEN_CHORES, tend_look) => {}
+        () = context.look_chores.serve(|_| Duration::ZERO, tend_look) => {}
     }
 }

@@ -141,6 +141,12 @@ pub async fn tend(context: &Context, namespace: &str) -> Option<Duration> {
     }
 }
 
+/// A turn lists all of its namespace, so a long one is followed by a longer rest, and the next does more at once.
+/// Where no finalizer holds what an apply writes, the copy must follow it closely.
+pub fn rest_after(context: &Context, took: Duration) -> Duration {
+    if context.can_hold { (took * 4).min(AGAIN) } else { Duration::ZERO }
+}
+
 /// Never ends. A controller that serves one namespace is elected there, so once that is being deleted none leads.
 pub async fn without_a_leader(context: &Context) {
     let Some(name) = context.settings.namespace.as_ref().filter(|_| context.can_hold) else {
