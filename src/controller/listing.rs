@@ -1,17 +1,18 @@
 //! Listing what grows with a fleet. Only one page is in memory whole.
 
 use k8s_openapi::api::core::v1::Secret;
-use kube::Api;
 use kube::api::{ListParams, PartialObjectMeta};
+use kube::{Api, ResourceExt};
 
-use super::context::Object;
+use super::context::{Object, Scope};
 use super::error::{Result, call};
+use crate::cluster::StateName;
 
 /// A Plan or a Workspace can take a megabyte.
 pub const PAGE: u32 = 100;
 
 /// A Secret without its data.
-pub type Listed = PartialObjectMeta<Secret>;
+pub type SecretMeta = PartialObjectMeta<Secret>;
 
 /// What `pick` keeps of each object that has `labels`. All pages are of one moment.
 pub async fn list<K: Object, T>(
@@ -31,11 +32,8 @@ pub async fn list<K: Object, T>(
     }
 }
 
-/// Without the record of who set each field, which is most of one.
-pub async fn secrets(api: &Api<Listed>, labels: &str, wanted: impl Fn(&Listed) -> bool) -> Result<Vec<Listed>> {
-    let pick = |mut secret: Listed| {
-        secret.metadata.managed_fields = None;
-        Some(secret).filter(&wanted)
-    };
-    list("list Secrets", api, labels, pick).await
+/// The name and `resourceVersion` of each Secret of a state.
+pub async fn versions_of(scope: Scope<'_>, state: &StateName) -> Result<Vec<(String, Option<String>)>> {
+    let own = |secret: SecretMeta| Some((secret.name_any(), secret.resource_version())).filter(|it| state.owns(&it.0));
+    list("list Secrets", &scope.api(), "", own).await
 }

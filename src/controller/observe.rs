@@ -31,13 +31,13 @@ pub async fn children(scope: Scope<'_>) -> Result<Observed> {
     Ok(Observed { subject: None, plans, runs, now: Timestamp::now() })
 }
 
-/// Whether the Workspace names a Plan that another controller has made just now. It is then read the next time.
+/// Whether the Workspace names a Plan that another controller has made just now, and that is not on the roll yet.
 pub async fn lags_behind(scope: Scope<'_>, workspace: &Workspace, plans: &[Plan]) -> Result<bool> {
     let current = workspace.status.as_ref().and_then(|status| status.current_plan.as_ref());
     let Some(name) = current.filter(|name| plans.iter().all(|plan| plan.name_any() != **name)) else {
         return Ok(false);
     };
-    Ok(plans::get(scope, name).await?.inspect(|plan| locked(&scope.context.plans).add(scope.key, plan)).is_some())
+    Ok(plans::get(scope, name).await?.is_some())
 }
 
 /// The Workspace with its lock and its inputs.
@@ -124,8 +124,7 @@ async fn resolve(
 }
 
 async fn state_mark(scope: Scope<'_>, state: &StateName) -> Result<String> {
-    let own = listing::secrets(&scope.api(), "", |secret| state.owns(&secret.name_any())).await?;
-    let versions: Vec<_> = own.iter().map(|secret| (secret.name_any(), secret.resource_version())).collect();
+    let versions = listing::versions_of(scope, state).await?;
     Ok(names::derived("state", &format!("{versions:?}")))
 }
 

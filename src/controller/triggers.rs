@@ -7,7 +7,7 @@ use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, future, stream};
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret, ServiceAccount};
+use k8s_openapi::api::core::v1::{ConfigMap, Pod, ServiceAccount};
 use kube::api::{ListParams, ObjectMeta, PartialObjectMeta};
 use kube::runtime::reflector::store::Writer;
 use kube::runtime::watcher::Event;
@@ -19,9 +19,10 @@ use serde::de::IgnoredAny;
 use super::agenda::{News, Version};
 use super::context::{Context, Key, Object, locked};
 use super::error::{Result, call};
+use super::listing::{self, SecretMeta};
 use super::references::{Kind, Reference};
 use super::runs::Backend;
-use super::{flux, keep, listing, looks};
+use super::{flux, keep, looks};
 use crate::api::{Plan, Workspace, names};
 use crate::cluster::StateName;
 
@@ -174,7 +175,7 @@ where
 
 fn secrets(context: &Arc<Context>) -> Triggers {
     let (shared, look) = (context.clone(), looks::name(context));
-    let news = move |(secret, version): (PartialObjectMeta<Secret>, _)| {
+    let news = move |(secret, version): (SecretMeta, _)| {
         if secret.labels().get(looks::LABEL) == Some(&look) {
             shared.look_chores.add(&secret.namespace().unwrap_or_default());
         }

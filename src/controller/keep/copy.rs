@@ -9,12 +9,12 @@ use kube::api::{DeleteParams, ObjectMeta, PostParams};
 use kube::{Api, ResourceExt};
 use sha2::{Digest, Sha256};
 
-use super::{AGAIN, HELD_FOR, home, versions};
+use super::{AGAIN, HELD_FOR, Listed, Versions, home, versions};
 use crate::api::names;
 use crate::cluster::StateName;
 use crate::controller::context::Scope;
 use crate::controller::error::{Result, call};
-use crate::controller::listing::{self, Listed};
+use crate::controller::listing::{self, SecretMeta};
 use crate::state::Store;
 
 /// Labels: the original's namespace, and its UID, which tells it from a later one of the same name.
@@ -22,7 +22,7 @@ pub const FROM: &str = "loam.dev/kept-from";
 pub const FROM_UID: &str = "loam.dev/kept-from-uid";
 /// Annotations: the name of the original's head, and the `resourceVersion` that was copied.
 pub const OF: &str = "loam.dev/kept-state";
-const VERSION: &str = "loam.dev/kept-version";
+pub const VERSION: &str = "loam.dev/kept-version";
 /// The stock backend's label. Only a copy's head has it, and with no other stock label it is found by no stock tool.
 pub const TERRAFORM_WORKSPACE: &str = "tfstateWorkspace";
 /// A head with more bytes than this is taken to hold resources, and is not read to find out.
@@ -46,10 +46,9 @@ pub async fn all(scope: Scope<'_>, namespace: &Namespace) -> Result<BTreeMap<Str
     let Some(home) = home(scope.context, &scope.key.namespace) else { return Ok(copies) };
     let api = Api::namespaced(scope.context.client.clone(), home);
     let of_namespace = format!("{FROM_UID}={}", namespace.uid().unwrap_or_default());
-    for secret in listing::secrets(&api, &of_namespace, |_| true).await? {
-        if let Some(head) = secret.annotations().get(OF).cloned() {
-            copies.entry(head).or_default().push(secret);
-        }
+    let with_head = |secret: SecretMeta| Some((secret.annotations().get(OF)?.clone(), Listed::of(&secret)));
+    for (head, secret) in listing::list("list the copies of states", &api, &of_namespace, with_head).await? {
+        copies.entry(head).or_default().push(secret);
     }
     Ok(copies)
 }
@@ -89,13 +88,13 @@ impl<'a> Copy<'a> {
     }
 
     pub fn originals(&self) -> impl Iterator<Item = String> {
-        self.stored.iter().map(|copy| copy.name_any().replacen(&self.name, &self.original, 1))
+        self.stored.iter().map(|copy| copy.name.replacen(&self.name, &self.original, 1))
     }
 
     /// Copies those of `secrets` that have changed, if all are still as they were listed. Says when to try again:
     /// at once if they are not.
     pub async fn update(&self, secrets: &[Listed]) -> Result<Option<Duration>> {
-        let Some(head) = self.read(secrets.iter().find(|secret| secret.name_any() == self.original)).await? else {
+        let Some(head) = self.read(secrets.iter().find(|secret| secret.name == self.original)).await? else {
             return Ok(Some(Duration::ZERO));
         };
         let Some(state) = head.data.as_ref().and_then(|data| data.get("tfstate")) else { return Ok(None) };
@@ -115,10 +114,10 @@ impl<'a> Copy<'a> {
         }
         let mut changed = Vec::new();
         for secret in secrets {
-            let copied = self.copy_of(&secret.name_any()).and_then(|copy| copy.annotations().get(VERSION));
-            if copied != secret.metadata.resource_version.as_ref() {
+            let copied = self.copy_of(&secret.name).and_then(|copy| copy.copied.as_ref());
+            if copied != secret.version.as_ref() {
                 let whole = match self.read(Some(secret)).await? {
-                    None if secret.name_any() == name.journal() => self.newer_journal(&name, secrets).await?,
+                    None if secret.name == name.journal() => self.newer_journal(&name, secrets).await?,
                     whole => whole,
                 };
                 let Some(whole) = whole else { return Ok(Some(Duration::ZERO)) };
@@ -138,7 +137,7 @@ impl<'a> Copy<'a> {
 
     pub async fn delete(&self) -> Result<()> {
         for secret in &self.stored {
-            call("delete a state's copy", self.home.delete_opt(&secret.name_any(), &DeleteParams::default())).await?;
+            call("delete a state's copy", self.home.delete_opt(&secret.name, &DeleteParams::default())).await?;
         }
         Ok(())
     }
@@ -146,18 +145,17 @@ impl<'a> Copy<'a> {
     /// `None` unless it is as it was listed.
     async fn read(&self, listed: Option<&Listed>) -> Result<Option<Secret>> {
         let Some(listed) = listed else { return Ok(None) };
-        let found = call("read a state", self.scope.api::<Secret>().get_opt(&listed.name_any())).await?;
-        Ok(found.filter(|found| found.resource_version() == listed.resource_version()))
+        let found = call("read a state", self.scope.api::<Secret>().get_opt(&listed.name)).await?;
+        Ok(found.filter(|found| found.resource_version() == listed.version))
     }
 
     /// A busy apply's journal is never as it was listed. A later one fits the other Secrets, if they have not moved.
     async fn newer_journal(&self, state: &StateName, listed: &[Listed]) -> Result<Option<Secret>> {
         let (api, name) = (self.scope.api::<Secret>(), state.journal());
         let journal = call("read a state", api.get_opt(&name)).await?;
-        let now = listing::secrets(&self.scope.api(), "", |secret| state.owns(&secret.name_any())).await?;
-        let others =
-            |all: &[Listed]| versions(all.iter().filter(|it| state.owns(&it.name_any()) && it.name_any() != name));
-        Ok(journal.filter(|_| others(&now) == others(listed)))
+        let mut now: Versions = listing::versions_of(self.scope, state).await?.into_iter().collect();
+        now.remove(&name);
+        Ok(journal.filter(|_| now == versions(listed.iter().filter(|it| state.owns(&it.name) && it.name != name))))
     }
 
     fn name_of(&self, original: &str) -> String {
@@ -166,7 +164,7 @@ impl<'a> Copy<'a> {
 
     fn copy_of(&self, original: &str) -> Option<&Listed> {
         let name = self.name_of(original);
-        self.stored.iter().find(|copy| copy.metadata.name.as_ref() == Some(&name))
+        self.stored.iter().find(|copy| copy.name == name)
     }
 
     async fn write(&self, original: Secret) -> Result<()> {
@@ -182,7 +180,7 @@ impl<'a> Copy<'a> {
             name: Some(name.clone()),
             labels: Some(labels),
             annotations: Some(annotations),
-            resource_version: old.and_then(ResourceExt::resource_version),
+            resource_version: old.and_then(|old| old.version.clone()),
             ..ObjectMeta::default()
         };
         let (copy, params) = (Secret { metadata, data: original.data, ..Secret::default() }, PostParams::default());

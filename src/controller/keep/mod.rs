@@ -6,6 +6,7 @@
 
 mod copy;
 mod earlier;
+mod listed;
 mod restore;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -21,13 +22,13 @@ use tokio::sync::OnceCell;
 use self::copy::Copy;
 use self::earlier::Earlier;
 pub use self::earlier::{forget, require_restored};
+use self::listed::Listed;
 pub use self::restore::restore;
 use super::context::{Context, Key, Scope, locked};
 use super::error::{Result, call};
-use super::listing::{self, Listed};
+use super::listing::{self, SecretMeta};
 use super::{claim, runs};
-use crate::api::{Workspace, names};
-use crate::cluster::StateName;
+use crate::api::Workspace;
 
 const FINALIZER: &str = "loam.dev/keep-state";
 /// Changes with each apply, so that letting go of an earlier one's hold cannot undo it.
@@ -104,22 +105,12 @@ pub async fn hold(scope: Scope<'_>, run: &str, secrets: &[String]) -> Result<()>
     Ok(())
 }
 
-fn is_held(secret: &Listed) -> bool {
-    secret.finalizers().iter().any(|finalizer| finalizer == FINALIZER)
-}
-
-/// The head of the state that a Secret is part of, or is the claim on.
-fn head_of(secret: &Listed) -> Option<String> {
-    let name = secret.name_any();
-    StateName::of_secret(name.strip_prefix(claim::PREFIX).unwrap_or(&name))
-}
-
 /// Takes note of a Secret that has changed.
-pub fn notice(context: &Context, secret: &Listed) {
-    let namespace = secret.namespace().unwrap_or_default();
-    if head_of(secret).is_some() && (home(context, &namespace).is_some() || is_held(secret)) {
+pub fn notice(context: &Context, secret: &SecretMeta) {
+    let (namespace, listed) = (secret.namespace().unwrap_or_default(), Listed::of(secret));
+    if listed.head().is_some() && (home(context, &namespace).is_some() || listed.is_held()) {
         // An apply's writes come thick and fast, and its end brings on a turn anyway.
-        let can_wait = is_held(secret) && secret.metadata.deletion_timestamp.is_none();
+        let can_wait = listed.is_held() && !listed.is_deleted;
         context.keep_chores.add_after(&namespace, if can_wait { AGAIN } else { Duration::ZERO });
     }
     // A copy that was deleted by mistake is made again.
@@ -164,10 +155,9 @@ pub async fn without_a_leader(context: &Context) {
 
 async fn turn(scope: Scope<'_>) -> Result<Option<Duration>> {
     let (Scope { context, key }, mut states) = (scope, BTreeMap::<String, Vec<Listed>>::new());
-    for secret in listing::secrets(&scope.api(), "", |secret| head_of(secret).is_some()).await? {
-        if let Some(head) = head_of(&secret) {
-            states.entry(head).or_default().push(secret);
-        }
+    let of_a_state = |secret: SecretMeta| Some(Listed::of(&secret)).and_then(|it| Some((it.head()?, it)));
+    for (head, secret) in listing::list("list Secrets", &scope.api(), "", of_a_state).await? {
+        states.entry(head).or_default().push(secret);
     }
     // After the Secrets: if its deletion took one of those, it is seen to be terminating.
     let namespaces = Api::<Namespace>::all(context.client.clone());
@@ -188,15 +178,14 @@ async fn turn(scope: Scope<'_>) -> Result<Option<Duration>> {
         let stored = copies.remove(&head).unwrap_or_default();
         let copied = versions(&stored);
         let copy = Copy::new(scope, &namespace, &head, stored);
-        let is_workspaces = all.iter().any(|secret| secret.labels().contains_key(names::WORKSPACE_LABEL));
-        let (claims, secrets): (Vec<_>, Vec<_>) =
-            all.into_iter().partition(|it| it.name_any().starts_with(claim::PREFIX));
+        let is_workspaces = all.iter().any(|secret| secret.is_workspaces);
+        let (claims, secrets): (Vec<_>, Vec<_>) = all.into_iter().partition(|it| it.name.starts_with(claim::PREFIX));
         let versions = versions(&secrets);
         let facts = Facts {
             terminating: namespace.metadata.deletion_timestamp.is_some(),
             applying: applying.contains(&head),
             has_head: versions.contains_key(&head),
-            held: secrets.iter().any(is_held),
+            held: secrets.iter().any(Listed::is_held),
             claimed: !claims.is_empty(),
             incomplete: copy.as_ref().is_some_and(|copy| copy.originals().any(|name| !versions.contains_key(&name))),
         };
@@ -214,9 +203,7 @@ async fn turn(scope: Scope<'_>) -> Result<Option<Duration>> {
             (None, _) | (_, Step::Leave) => Ok(None),
         };
         let is_safe = !facts.applying && kept.as_ref().is_ok_and(|again| *again != Some(Duration::ZERO));
-        let released = release(scope, &head, &secrets, |secret| {
-            is_safe || (secret.metadata.deletion_timestamp.is_some() && !facts.terminating)
-        });
+        let released = release(scope, &head, &secrets, |secret| is_safe || (secret.is_deleted && !facts.terminating));
         let next = match released.await.and(kept) {
             Ok(None) if facts.held && !is_safe => Some(AGAIN),
             Ok(next) => next,
@@ -239,7 +226,7 @@ async fn turn(scope: Scope<'_>) -> Result<Option<Duration>> {
 }
 
 fn versions<'a>(secrets: impl IntoIterator<Item = &'a Listed>) -> Versions {
-    secrets.into_iter().map(|it| (it.name_any(), it.resource_version())).collect()
+    secrets.into_iter().map(|it| (it.name.clone(), it.version.clone())).collect()
 }
 
 /// The heads of the states that the namespace's Workspaces name.
@@ -251,14 +238,14 @@ async fn wanted_states(scope: Scope<'_>) -> Result<BTreeSet<String>> {
 
 /// Each on the condition that it is as it was copied. The parts go last, since the others list them.
 async fn release(scope: Scope<'_>, head: &str, secrets: &[Listed], may: impl Fn(&Listed) -> bool) -> Result<()> {
-    let mut due: Vec<_> = secrets.iter().filter(|secret| is_held(secret) && may(secret)).collect();
-    due.sort_by_key(|secret| std::cmp::Reverse(copy::rank(head, &secret.name_any())));
+    let mut due: Vec<_> = secrets.iter().filter(|secret| secret.is_held() && may(secret)).collect();
+    due.sort_by_key(|secret| std::cmp::Reverse(copy::rank(head, &secret.name)));
     for secret in due {
-        let others: Vec<_> = secret.finalizers().iter().filter(|finalizer| *finalizer != FINALIZER).collect();
-        let metadata = json!({"resourceVersion": secret.resource_version(), "finalizers": others, "annotations": {HELD_FOR: null}});
+        let others: Vec<_> = secret.finalizers.iter().filter(|finalizer| *finalizer != FINALIZER).collect();
+        let metadata =
+            json!({"resourceVersion": secret.version, "finalizers": others, "annotations": {HELD_FOR: null}});
         let (api, patch) = (scope.api::<Secret>(), Patch::Merge(json!({"metadata": metadata})));
-        call("let go of a state's Secret", api.patch_metadata(&secret.name_any(), &PatchParams::default(), &patch))
-            .await?;
+        call("let go of a state's Secret", api.patch_metadata(&secret.name, &PatchParams::default(), &patch)).await?;
     }
     Ok(())
 }
