@@ -53,7 +53,6 @@ async fn a_restart_writes_nothing_and_finds_the_plans_that_came_and_went_meanwhi
         team.named(name, module(ONE)).await;
         team.until_of(name, "AwaitingApproval").await;
     }
-    team.until_tidy().await;
     let before = team.api::<Workspace>().get("resting").await.unwrap();
     first.signal(Signal::TERM);
     first.process.wait().unwrap();
