@@ -70,7 +70,7 @@ fn sections(kind: &str, path: &str, schema: &Value) -> String {
     for (name, field) in fields(schema) {
         let path = format!("{path}.{name}");
         // An object's default is those of its fields.
-        let default = field.get("default").filter(|_| !has_table(field)).map(code).unwrap_or_default();
+        let default = field.get("default").filter(|_| !has_table(field)).map_or_default(code);
         let required = list(&schema["required"]).contains(&json!(name)).then(|| "required".to_owned());
         let limits = required.into_iter().chain(limits(field)).collect::<Vec<_>>().join("; ");
         let cells = [format!("`{name}`"), type_of(kind, &path, field), default, limits, prose(&field["description"])];

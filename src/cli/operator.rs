@@ -145,7 +145,7 @@ impl Command {
             Self::Controller(args) => controller::run(args.settings().await?, on_signals()?).await,
             Self::Restore { copy, namespace, into } => {
                 let client = crate::cluster::client(crate::cluster::infer_config().await?)?;
-                let copy = copy.strip_prefix("secret/").unwrap_or(&copy);
+                let copy = copy.trim_prefix("secret/");
                 let restored = controller::restore(client, &namespace, copy, into.as_deref()).await?;
                 println!("Restored the state in Secret {restored}.");
                 Ok(())

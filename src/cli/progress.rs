@@ -40,7 +40,7 @@ impl Progress {
     }
 
     fn report(&self, event: Event) {
-        let label = |id: Option<String>| id.map(|id| format!(" [id={}]", id.escape_debug())).unwrap_or_default();
+        let label = |id: Option<String>| id.map_or_default(|id| format!(" [id={}]", id.escape_debug()));
         match event {
             Event::Started { address, activity, id } => {
                 println(self.style.bold(format_args!("{address}: {}...{}", words(activity).0, label(id))));

@@ -55,7 +55,7 @@ impl<'a> Session<'a> {
     pub async fn ask_for_missing(&mut self, config: &Arc<Config>) -> Result<()> {
         let style = self.terminal.style;
         for variable in self.inputs.missing(config.root()) {
-            let about = variable.description.as_ref().map(|text| format!("\n  {text}")).unwrap_or_default();
+            let about = variable.description.as_ref().map_or_default(|text| format!("\n  {text}"));
             let question = format!("{}{about}", style.bold(format_args!("var.{}", variable.name)));
             let echo = if variable.marks().is_empty() { Echo::On } else { Echo::Off };
             let Some(answer) = prompt::ask(question, echo, &self.run.cancel).await? else { return Ok(()) };

@@ -78,7 +78,7 @@ impl Terminal {
         for (warning, more) in first_of_each(&warnings, self.consolidate) {
             let more = if more == 0 { String::new() } else { format!("  (and {more} more like it)\n") };
             text += &if self.compact {
-                let place = warning.span.as_ref().map(|span| format!("  on {span}\n")).unwrap_or_default();
+                let place = warning.span.as_ref().map_or_default(|span| format!("  on {span}\n"));
                 format!("- {}\n{place}{more}", warning.summary)
             } else {
                 format!("\n{}\n{more}", warning.report(color))

@@ -100,7 +100,7 @@ fn parse_term(term: &str, lone_major: Operator) -> Option<(Version, Operator)> {
     let with_symbol =
         |(symbol, operator): &(&str, Operator)| Some((*operator, term.strip_prefix(symbol)?.trim_start()));
     let (operator, version) = SYMBOLS.iter().find_map(with_symbol).unwrap_or((Operator::Exactly, term));
-    let version = version.strip_prefix('v').unwrap_or(version);
+    let version = version.trim_prefix('v');
     let version = version.split_once('+').map_or(version, |(version, _build)| version);
     let (numbers, prerelease) = version.split_once('-').unwrap_or((version, ""));
     let numbers: Vec<u64> = numbers.split('.').map(|number| number.parse().ok()).collect::<Option<_>>()?;

@@ -54,7 +54,7 @@ impl<'a> EarlyEvaluator<'a> {
                 continue;
             }
             let definition = definition(config, &name);
-            let mut needs = definition.map(|(id, expr)| names(id, expr)).unwrap_or_default();
+            let mut needs = definition.map_or_default(|(id, expr)| names(id, expr));
             needs.retain(|(need, _)| !self.known.contains_key(need));
             if needs.is_empty() {
                 let value = definition.map(|(id, expr)| self.evaluate_ready(config, id, expr)).transpose()?;

@@ -44,7 +44,7 @@ impl Inputs {
     /// Reads `terraform.tfvars`, `terraform.tfvars.json`, then each `*.auto.tfvars` and `*.auto.tfvars.json` by name.
     pub fn auto_files(&mut self, folder: &Folder) -> Result<()> {
         let names = folder.list(".")?;
-        let stems = || names.iter().map(|name| (name, name.strip_suffix(".json").unwrap_or(name)));
+        let stems = || names.iter().map(|name| (name, name.trim_suffix(".json")));
         let standard = stems().filter(|(_, stem)| *stem == "terraform.tfvars");
         let mut errors = Diagnostics::new();
         for (name, _) in standard.chain(stems().filter(|(_, stem)| stem.ends_with(".auto.tfvars"))) {
@@ -118,7 +118,7 @@ impl Inputs {
             let error = Diagnostic::error(format!("No value for required variable \"{name}\"")).at(span);
             error.hint("Give it a value, or add a default.")
         }));
-        Outcome { value: Some(values).filter(|_| !diagnostics.has_errors()), diagnostics }
+        Outcome { value: (!diagnostics.has_errors()).then_some(values), diagnostics }
     }
 
     /// Like `resolve`, for one variable.

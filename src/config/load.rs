@@ -61,7 +61,7 @@ impl<'a> Loader<'a> {
     fn finish(self) -> Outcome<Config> {
         let Self { config, decoder, version_errors, .. } = self;
         let diagnostics = in_file_order(if version_errors.is_empty() { decoder.diagnostics } else { version_errors });
-        Outcome { value: Some(config).filter(|_| !diagnostics.has_errors()), diagnostics }
+        Outcome { value: (!diagnostics.has_errors()).then_some(config), diagnostics }
     }
 
     fn load_tree(&mut self, early: &mut EarlyEvaluator) {

@@ -76,7 +76,7 @@ impl Decoder {
 
     /// What the one `lifecycle` block holds, or nothing.
     pub fn lifecycle_content(&mut self, meta: &Content, shape: &Shape) -> Content {
-        self.single(meta, "lifecycle").map(|block| self.content(&block.body, shape)).unwrap_or_default()
+        self.single(meta, "lifecycle").map_or_default(|block| self.content(&block.body, shape))
     }
 
     pub fn repetition(&mut self, meta: &Content, lifecycle: &Content) -> Repetition {

@@ -77,7 +77,7 @@ impl<'a> Actor<'a> {
         let plan = call("create a Plan", self.scope.api::<Plan>().create(&PostParams::default(), &plan)).await?;
         locked(&self.scope.context.plans).add(self.scope.key, &plan);
         self.wrote(plan);
-        self.created = Some(name).filter(|_| purpose != Purpose::DriftCheck);
+        self.created = (purpose != Purpose::DriftCheck).then_some(name);
         Ok(())
     }
 

@@ -112,6 +112,6 @@ impl Metrics {
 
     pub fn text(&self) -> String {
         let mut text = String::new();
-        prometheus_client::encoding::text::encode(&mut text, &self.registry).map(|()| text).unwrap_or_default()
+        prometheus_client::encoding::text::encode(&mut text, &self.registry).map_or_default(|()| text)
     }
 }

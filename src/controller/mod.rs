@@ -34,7 +34,6 @@ mod source;
 mod triggers;
 mod variables;
 
-use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -203,17 +202,17 @@ async fn lead(context: Arc<Context>, wakes: Wakes, shutdown: CancellationToken) 
     let shared = context.clone();
     let queue = stream::select(triggers, wakes)
         .inspect(move |(key, news)| locked(&shared.agenda).tell(key, *news))
-        .map(|(key, _)| Ok::<_, Infallible>(ObjectRef::<Named>::new(&key.name).within(&key.namespace)))
+        .map(|(key, _)| Ok::<_, !>(ObjectRef::<Named>::new(&key.name).within(&key.namespace)))
         .take_until(shutdown.cancelled_owned());
     let reconciler = |workspace: Arc<Named>, context: Arc<Context>| {
         async move {
             let after = reconcile::if_due(Scope { context: &context, key: &Key::of(&*workspace) }).await;
-            Ok::<_, Infallible>(Action::requeue(after))
+            Ok::<_, !>(Action::requeue(after))
         }
         .boxed()
     };
     let config = controller::Config::default().concurrency(RECONCILES_AT_ONCE);
-    let never = |_, _: &Infallible, _| Action::requeue(Duration::MAX);
+    let never = |_, _: &!, _| Action::requeue(Duration::MAX);
     let results = controller::applier(reconciler, never, context.clone(), names, queue, config);
     let context = &*context;
     let when_not_ours = async |result| {

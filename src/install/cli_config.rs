@@ -166,7 +166,7 @@ fn configuration_files() -> Vec<PathBuf> {
     let xdg = path_from("XDG_CONFIG_HOME").map(|folder| folder.join("opentofu"));
     let mains = [in_home(".tofurc"), in_home(".terraformrc"), xdg.as_ref().map(|folder| folder.join("tofurc"))];
     let main = mains.into_iter().flatten().find(|path| path.exists());
-    let mut more = in_home(".terraform.d").filter(|it| it.exists()).or(xdg).map(|it| children(&it)).unwrap_or_default();
+    let mut more = in_home(".terraform.d").filter(|it| it.exists()).or(xdg).map_or_default(|it| children(&it));
     more.retain(|path| name_of(path).is_some_and(|name| name.ends_with(".tfrc") || name.ends_with(".tfrc.json")));
     main.into_iter().chain(more).collect()
 }

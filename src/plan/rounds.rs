@@ -88,7 +88,7 @@ impl Plan {
 
     /// The options to plan with once this plan is applied. `None` after the last round.
     pub fn next_round(&self) -> Option<Options> {
-        let mut options = Some(&self.options).filter(|_| !self.deferred.is_empty())?.clone();
+        let mut options = (!self.deferred.is_empty()).then(|| self.options.clone())?;
         options.replace.retain(|address| self.change(&address.current()).is_none());
         options.unprotect.clear();
         Some(options)

@@ -34,7 +34,7 @@ fn decode<'a>(address: &'a ObjectAddress, object: &'a Object, schemas: &'a Schem
             (Value::object(flat.iter().map(|(name, text)| (name.as_str().into(), Value::string(text))).collect()), None)
         }
     };
-    let by_schema = current.map(|schema| schema.sensitive_paths(&value)).unwrap_or_default();
+    let by_schema = current.map_or_default(|schema| schema.sensitive_paths(&value));
     let value = value.with_marks_at(&[by_schema, object.sensitive_paths.clone()].concat(), Marks::SENSITIVE);
     Ok(Decoded { address, object, value, schema })
 }

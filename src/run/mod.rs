@@ -60,7 +60,7 @@ impl Run {
             dir,
             plugin_dirs: Vec::new(),
             install: install::Settings {
-                cache: install::cache_dir().map(|root| install::Cache::new(root, None)).unwrap_or_default(),
+                cache: install::cache_dir().map_or_default(|root| install::Cache::new(root, None)),
                 ..Default::default()
             },
             workspace: "default".into(),

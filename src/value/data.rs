@@ -310,8 +310,8 @@ impl fmt::Debug for Kind {
             Self::List(members) => write!(f, "list{:?}", &**members),
             Self::Set(members) => write!(f, "set{:?}", &**members),
             Self::Tuple(members) => write!(f, "{:?}", &**members),
-            Self::Map(members) => write!(f, "map{:?}", &**members),
-            Self::Object(members) => write!(f, "{:?}", &**members),
+            Self::Map(members) => write!(f, "map{:?}", **members),
+            Self::Object(members) => write!(f, "{:?}", **members),
         }
     }
 }

@@ -36,7 +36,7 @@ pub(super) fn write_type(out: &mut String, ty: &Type) {
     out.push_str(opening);
     let write_child = |out: &mut String, child: &Type| {
         write_type(out, child);
-        Ok::<(), std::convert::Infallible>(())
+        Ok::<(), !>(())
     };
     let Ok(()) = match ty {
         Type::Tuple(elements) => write_array(out, elements, |out, _, child| write_child(out, child)),

@@ -25,7 +25,7 @@ fn apply(program: &str, files: &BTreeMap<&str, String>) -> Result<Value, String>
         let output = command.env("TF_CLI_CONFIG_FILE", "/dev/null").output().unwrap();
         if !output.status.success() {
             assert_eq!(output.status.code(), Some(1), "{program} crashed on {files:?}");
-            return Err(String::from_utf8_lossy(&output.stderr).into());
+            return Err(String::from_utf8_lossy_owned(output.stderr));
         }
     }
     let state: Value = serde_json::from_slice(&fs::read(dir.path().join("terraform.tfstate")).unwrap()).unwrap();
@@ -38,7 +38,7 @@ fn check_case(case: &str) -> Option<String> {
     let mut files = BTreeMap::<&str, String>::new();
     let mut current = "main.tf";
     for line in lines {
-        match line.strip_prefix("-- ").and_then(|line| line.strip_suffix(" --")) {
+        match line.strip_circumfix("-- ", " --") {
             Some(name) => {
                 current = name;
                 files.insert(name, String::new());

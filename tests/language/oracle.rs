@@ -74,7 +74,7 @@ pub fn ask(folder: &Path, lines: &[&str]) -> Vec<Answer> {
             printed.split_inclusive(END).filter_map(|answer| Some(Ok(answer.strip_suffix(END)?.trim().to_owned()))),
         );
         if answers.len() < lines.len() {
-            answers.push(Err(String::from_utf8_lossy(&output.stderr).into_owned()));
+            answers.push(Err(String::from_utf8_lossy_owned(output.stderr)));
         }
     }
     answers

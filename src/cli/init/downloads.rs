@@ -25,7 +25,7 @@ pub fn observer(bars: MultiProgress) -> Arc<dyn Fn(Progress) + Send + Sync> {
         let (bar, last_line) = running.entry(label.into()).or_insert_with(start);
         bar.set_position(received);
         if bars.is_hidden() && last_line.elapsed() > BETWEEN_LINES {
-            let total = total.map(|total| format!(" of {}", HumanBytes(total))).unwrap_or_default();
+            let total = total.map_or_default(|total| format!(" of {}", HumanBytes(total)));
             eprint(format_args!("- Still downloading {label}: {}{total}\n", HumanBytes(received)));
             *last_line = Instant::now();
         }

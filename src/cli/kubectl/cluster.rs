@@ -53,7 +53,7 @@ impl Cluster {
         };
         config.auth_info.impersonate = connection.impersonate.clone().or(config.auth_info.impersonate);
         let namespace = connection.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
-        let server = config.cluster_url.authority().map(ToString::to_string).unwrap_or_default();
+        let server = config.cluster_url.authority().map_or_default(ToString::to_string);
         let namespace = valid(&namespace)?.into();
         Ok(Self { client: cluster::client(config)?, namespace, server, everywhere: false })
     }

@@ -59,7 +59,7 @@ pub async fn summary(cluster: &Cluster, plan: &Plan, paint: Paint) -> Result<Str
 
 fn heading(plan: &Plan, paint: Paint) -> String {
     let revision = plan.status.as_ref().and_then(|status| status.revision.as_ref());
-    let revision = revision.map(|revision| format!("From {}\n", text::line(revision))).unwrap_or_default();
+    let revision = revision.map_or_default(|revision| format!("From {}\n", text::line(revision)));
     let notes: String = outline::notes(plan).iter().map(|note| text::line(note) + "\n").collect();
     format!("{}: {}\n{revision}{notes}", paint.line(Tone::Strong, outline::title(plan)), plan.phase())
 }

@@ -63,7 +63,7 @@ impl<'a> Published<'a> {
     /// `None` if the status holds it all.
     async fn uncut(&self, key: &str, zipped_key: &str) -> Result<Option<String>> {
         match self.unzip(zipped_key).await? {
-            None => Ok(self.read(key).await?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned())),
+            None => Ok(self.read(key).await?.map(String::from_utf8_lossy_owned)),
             text => Ok(text),
         }
     }

@@ -72,7 +72,7 @@ fn hand_out_traces(text: &str, changes: &mut [Section]) -> String {
         changes.iter().map(|section| section.entry.address.as_str()).zip(0..).collect();
     let mut unclaimed = String::new();
     for line in list.lines() {
-        let body = line.strip_prefix(REMARK).unwrap_or(line);
+        let body = line.trim_prefix(REMARK);
         // A key in the address may hold the separator too.
         match body.match_indices(": ").find_map(|(at, _)| Some((*positions.get(&body[..at])?, &body[at + 2..]))) {
             Some((position, trace)) => changes[position].traces.push(trace.replace(" <- ", " ← ")),
@@ -96,8 +96,7 @@ fn causes(entry: &ChangeEntry, remarks: &[&str]) -> Vec<String> {
         _ if entry.action == ChangeAction::Replace => format!("forced by {reason}"),
         _ => reason.clone(),
     });
-    let bare =
-        |remark: &&str| remark.strip_prefix('(').and_then(|it| it.strip_suffix(')')).unwrap_or(remark).to_owned();
+    let bare = |remark: &&str| remark.strip_circumfix('(', ')').unwrap_or(remark).to_owned();
     reason.into_iter().chain(remarks.iter().map(bare)).collect()
 }
 

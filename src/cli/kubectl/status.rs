@@ -59,7 +59,7 @@ impl View<'_> {
                 self.reason(row),
                 text::line(row.plan.as_deref().unwrap_or_default()),
                 self.counts(row.summary),
-                row.since.as_ref().map(|since| text::age(since.0)).unwrap_or_default(),
+                row.since.as_ref().map_or_default(|since| text::age(since.0)),
                 text::line(&shorten(why, MAX_REASON_BYTES)),
             ]
         });
@@ -81,7 +81,7 @@ impl View<'_> {
                 plan.name_any(),
                 self.paint.line(fleet::phase_tone(plan.phase()), plan.phase()),
                 self.counts(plan.status.as_ref().and_then(|status| status.summary)),
-                plan.creation_timestamp().map(|time| text::age(time.0)).unwrap_or_default(),
+                plan.creation_timestamp().map_or_default(|time| text::age(time.0)),
                 text::line(plan.spec.approved_by.as_deref().unwrap_or_default()),
                 text::line(&outline::options(plan).join(", ")),
             ]

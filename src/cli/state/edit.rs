@@ -117,7 +117,7 @@ pub async fn history(store: &dyn Store) -> Result<String> {
     let mut writer = TabWriter::new(&mut table).padding(3);
     (write!(writer, "SERIAL\tRESOURCES\tKEPT\tLINEAGE\n{rows}").and_then(|()| writer.flush()))
         .map_err(|error| Diagnostic::error("Cannot lay out the history").detail(error))?;
-    Ok(String::from_utf8_lossy(&table).into_owned())
+    Ok(String::from_utf8_lossy_owned(table))
 }
 
 /// Makes a state of the history the current one, under a new serial.

@@ -38,6 +38,6 @@ impl Listed {
 
     /// The head of the state that it is part of, or is the claim on.
     pub fn head(&self) -> Option<String> {
-        StateName::of_secret(self.name.strip_prefix(claim::PREFIX).unwrap_or(&self.name))
+        StateName::of_secret(self.name.trim_prefix(claim::PREFIX))
     }
 }

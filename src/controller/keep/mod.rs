@@ -231,8 +231,7 @@ fn versions<'a>(secrets: impl IntoIterator<Item = &'a Listed>) -> Versions {
 
 /// The heads of the states that the namespace's Workspaces name.
 async fn wanted_states(scope: Scope<'_>) -> Result<BTreeSet<String>> {
-    let head =
-        |workspace: Workspace| Some(claim::state_of(&workspace).ok()?.secret()).filter(|_| workspace.is_served());
+    let head = |workspace: Workspace| workspace.is_served().then_some(claim::state_of(&workspace).ok()?.secret());
     Ok(listing::list("list Workspaces", &scope.api(), "", head).await?.into_iter().collect())
 }
 

@@ -111,7 +111,7 @@ fn wishes_of_removers(program: &Program, mode: PlanMode, removers: &Removers, wr
     let mut wishes = Vec::new();
     for (block, remover) in removers.iter().flat_map(|(block, all)| all.iter().map(move |each| (block, each))) {
         let node = program.find_block(block);
-        let configured = node.map(|node| program.dependencies(node)).unwrap_or_default();
+        let configured = node.map_or_default(|node| program.dependencies(node));
         let told = node.filter(|_| mode == PlanMode::Destroy).map_or(&[][..], |node| &program.graph[node].waits_for);
         for &needed in remover.dependencies.iter().filter(|needed| **needed != block) {
             let strength = if told.iter().filter_map(|&node| program.resource(node)).any(|r| r.address == *needed) {

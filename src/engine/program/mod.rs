@@ -189,7 +189,7 @@ impl Program {
             addresses.sort();
             addresses.into()
         };
-        self.resource(node).map(|resource| resource.dependencies.get_or_init(list).clone()).unwrap_or_default()
+        self.resource(node).map_or_default(|resource| resource.dependencies.get_or_init(list).clone())
     }
 
     /// `object` with what state remembers of its block, for when the block is gone.

@@ -45,7 +45,7 @@ impl Names<'_> {
         if conditions.is_empty() {
             return Ok(());
         }
-        let (module, key) = (self.frame.address.clone(), self.each.map(|each| each.key.clone()).unwrap_or_default());
+        let (module, key) = (self.frame.address.clone(), self.each.map_or_default(|each| each.key.clone()));
         let mut object = CheckedObject { module, key, status: CheckStatus::Pass, problems: Vec::new() };
         let mut found = Diagnostics::new();
         for condition in conditions {

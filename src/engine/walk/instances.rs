@@ -101,7 +101,7 @@ impl Walk {
         }
         let addresses: Vec<InstanceAddress> = sites.iter().map(|site| site.address.clone()).collect();
         let task = |site: Site, turn| {
-            let visitor = Some(visitor).filter(|_| !skipped.covers(&site.address)).cloned();
+            let visitor = (!skipped.covers(&site.address)).then(|| visitor.clone());
             async move {
                 match visitor {
                     Some(visitor) => visit(&*visitor, site, turn).await,

@@ -46,7 +46,7 @@ fn render(call: &Call, name: &str, source: &str, variables: &Value) -> Result<Va
         return Err(Failure::at(1, "has a key that is not a valid name for a variable").quoting(name));
     }
     let template = TEMPLATES.get_or_compile(&[name, "\0", source].concat(), || {
-        syntax::parse_template(&SourceFile::new(name, source.strip_prefix('\u{feff}').unwrap_or(source)))
+        syntax::parse_template(&SourceFile::new(name, source.trim_prefix('\u{feff}')))
     });
     let template = template.map_err(|errors| Failure::new("the template is not valid").caused_by(errors))?;
 

@@ -47,7 +47,7 @@ impl Failure {
     pub(super) fn transport(url: &Url, error: reqwest::Error) -> Self {
         let error = error.without_url();
         let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-        let reason = causes.last().map(ToString::to_string).unwrap_or_default();
+        let reason = causes.last().map_or_default(ToString::to_string);
         Self { may_pass: !error.is_builder(), ..Self::new(url, reason) }
     }
 }

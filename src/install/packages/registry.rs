@@ -143,6 +143,6 @@ impl Fetcher {
 
 /// Registries list tags as people wrote them, such as `v1.2`.
 pub(super) fn parse_version(text: &str) -> Option<Version> {
-    let text = text.strip_prefix('v').unwrap_or(text);
+    let text = text.trim_prefix('v');
     ["", ".0", ".0.0"].iter().find_map(|zeros| format!("{text}{zeros}").parse().ok())
 }

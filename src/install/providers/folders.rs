@@ -31,7 +31,7 @@ pub fn packages(source: &ProviderSource, folder: &Path) -> Vec<Package> {
     let (prefix, suffix) = (format!("terraform-provider-{}_", source.name), format!("_{}.zip", platform()));
     let package = |path: PathBuf| {
         let name = name_of(&path)?;
-        if let Some(version) = name.strip_prefix(&prefix).and_then(|rest| rest.strip_suffix(&suffix)) {
+        if let Some(version) = name.strip_circumfix(&prefix, &suffix) {
             return Some(Package { version: version.parse().ok()?, path, executable: None });
         }
         let (version, path) = (name.parse().ok()?, path.join(platform()));

@@ -44,7 +44,7 @@ pub fn not_initialised(providers: &[String]) -> Diagnostics {
 }
 
 pub fn not_installed(want: &Want) -> Diagnostics {
-    let version = want.version.as_ref().map(|version| format!(" v{version}")).unwrap_or_default();
+    let version = want.version.as_ref().map_or_default(|version| format!(" v{version}"));
     Diagnostic::error(format!("Provider {}{version} is not installed", want.source.short()))
         .hint("Run `loam init`.")
         .into()

@@ -79,7 +79,7 @@ pub fn diagnostics(all: &[wire::Diagnostic]) -> Diagnostics {
         let warning = each.severity() == wire::diagnostic::Severity::Warning;
         Diagnostic::new(if warning { Severity::Warning } else { Severity::Error }, &each.summary)
             .detail(&each.detail)
-            .path(each.attribute.as_ref().map(path).unwrap_or_default())
+            .path(each.attribute.as_ref().map_or_default(path))
     };
     all.iter().map(convert).collect()
 }

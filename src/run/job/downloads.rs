@@ -25,7 +25,7 @@ pub fn settings<'a>(
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     settings.source_root = Some(source_root);
     // Never the user's own cache, which the runs of all namespaces would share.
-    settings.cache = downloads.cache_dir.clone().map(|root| settings.cache.moved_to(root)).unwrap_or_default();
+    settings.cache = downloads.cache_dir.clone().map_or_default(|root| settings.cache.moved_to(root));
     if let Some(mirror) = &downloads.provider_mirror {
         let invalid = |error| Diagnostic::error("The controller's provider mirror is not a URL").detail(error);
         settings.methods = vec![Origin::NetworkMirror(mirror.parse().map_err(invalid)?).into()];

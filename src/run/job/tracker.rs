@@ -156,7 +156,7 @@ impl Room for Asker {
             *asked = parts.try_into().unwrap_or(i32::MAX).max(*asked);
         };
         let gone = || Diagnostic::error("Cannot ask for more Secrets, since the Plan was closed or deleted").into();
-        self.tracker.update(raise).await?.then_some(()).ok_or_else(gone)
+        self.tracker.update(raise).await?.ok_or_else(gone)
     }
 }
 

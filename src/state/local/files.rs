@@ -47,7 +47,7 @@ pub fn sync_folder(file: &Path) -> Result<()> {
 }
 
 fn folder_of(file: &Path) -> PathBuf {
-    file.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new(".")).into()
+    file.parent().filter(|parent| !parent.is_empty()).unwrap_or(Path::new(".")).into()
 }
 
 pub fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {

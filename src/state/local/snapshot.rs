@@ -160,7 +160,7 @@ impl StateFile {
             let note = note.map(|note| Doubts::read(&note, &doubts)).transpose()?;
             let snapshot = Stored {
                 state: State::from_json(&bytes).map_err(files::about(&self.path))?,
-                in_doubt: note.map(|note| note.in_doubt).unwrap_or_default(),
+                in_doubt: note.map_or_default(|note| note.in_doubt),
                 notes,
                 pending_journal: log.is_some(),
             };

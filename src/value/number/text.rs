@@ -16,7 +16,7 @@ impl Number {
         {
             return Ok(Self(Repr::Small { value, precision: PARSED_PRECISION }));
         }
-        let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
+        let unsigned = text.trim_prefix(['-', '+']);
         if matches!(unsigned, "Inf" | "inf") {
             return Float::infinity(negative, PARSED_PRECISION).checked();
         }
@@ -24,7 +24,7 @@ impl Number {
         let (whole, fraction) = decimal.split_once('.').unwrap_or((decimal, ""));
         let digits = [whole, fraction].concat();
         let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-        if !is_digits(&digits) || !is_digits(exponent.strip_prefix(['-', '+']).unwrap_or(exponent)) {
+        if !is_digits(&digits) || !is_digits(exponent.trim_prefix(['-', '+'])) {
             return Err(NumberError::Malformed);
         }
         let in_range = |exponent: &i64| exponent.unsigned_abs().max(digits.len() as u64) <= MAX_MAGNITUDE as u64;

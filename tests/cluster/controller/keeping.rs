@@ -196,7 +196,7 @@ async fn a_copy_follows_a_journal_that_never_rests() {
     start_apply(&writer, &state(1, &[10])).await;
     let (copy, _) = opened(&home).await;
     let apply = async {
-        for number in 1.. {
+        for number in 1..u64::MAX {
             writer.journal(&created(number, 10)).await.unwrap();
         }
     };

@@ -282,7 +282,7 @@ async fn text_from_the_cluster_stays_text() {
         match fence {
             None if ticks >= 3 => fence = Some(ticks),
             None => outside += line,
-            Some(length) => fence = Some(length).filter(|_| ticks < length),
+            Some(length) => fence = (ticks < length).then_some(length),
         }
     }
     assert!(fence.is_none() && outside.ends_with("</details>") && !outside.contains(['@', '\\']), "{outside}");

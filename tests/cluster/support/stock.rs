@@ -45,6 +45,6 @@ impl Stock {
     pub fn fails(&self, arguments: &[&str]) -> String {
         let output = self.run(arguments);
         assert_eq!(output.status.code(), Some(1), "{} {arguments:?} did not fail", self.program);
-        String::from_utf8_lossy(&output.stderr).into_owned()
+        String::from_utf8_lossy_owned(output.stderr)
     }
 }

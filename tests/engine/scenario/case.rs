@@ -37,7 +37,7 @@ pub fn parse(text: &str) -> Vec<Step> {
     let mut steps = Vec::new();
     let mut step = Step::default();
     for line in text.split_inclusive('\n') {
-        if let Some(name) = line.strip_prefix("-- ").and_then(|rest| rest.strip_suffix(" --\n")) {
+        if let Some(name) = line.strip_circumfix("-- ", " --\n") {
             step.files.push((name.to_owned(), String::new()));
         } else if let Some(command) = line.strip_prefix("== ") {
             for word in words(command) {

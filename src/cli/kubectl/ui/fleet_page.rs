@@ -1,6 +1,6 @@
 //! The page of all Workspaces, and that of one.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::html::{Site, age, badge, class, counts, filter};
 use super::picture::{self, Node};
@@ -11,7 +11,7 @@ use crate::diagnostic::{Diagnostic, Result};
 
 const MAX_REASON_BYTES: usize = 240;
 
-pub fn all(site: &Site, scope: &str, rows: &[Row]) -> Markup {
+pub fn all(site: &Site, scope: &str, rows: &[Row]) -> Html {
     html! {
         main #main {
             .title { h1 { "Workspaces " span .faint { "in " (scope) } } (filter("Filter Workspaces")) }
@@ -20,7 +20,7 @@ pub fn all(site: &Site, scope: &str, rows: &[Row]) -> Markup {
     }
 }
 
-pub fn live(site: &Site, rows: &[Row]) -> Markup {
+pub fn live(site: &Site, rows: &[Row]) -> Html {
     let (urgent, others) = rows.split_at(rows.partition_point(|row| row.standing.needs_attention()));
     html! {
         p #tally { @for (standing, count) in fleet::tally(rows) {
@@ -38,7 +38,7 @@ pub fn live(site: &Site, rows: &[Row]) -> Markup {
     }
 }
 
-pub fn one(site: &Site, rows: &[Row], namespace: &str, name: &str, plans: &[Plan]) -> Result<Markup> {
+pub fn one(site: &Site, rows: &[Row], namespace: &str, name: &str, plans: &[Plan]) -> Result<Html> {
     let row = rows.iter().find(|row| row.id.namespace == namespace && row.id.name == name);
     let row = row.ok_or_else(|| Diagnostic::error(format!("There is no Workspace {namespace}/{name} in view")))?;
     Ok(html! {
@@ -64,7 +64,7 @@ fn target(site: &Site, row: &Row) -> String {
     }
 }
 
-fn list(site: &Site, rows: &[Row]) -> Markup {
+fn list(site: &Site, rows: &[Row]) -> Html {
     html! { .list { @for row in rows {
         a .row id={ "row-" (row.id.namespace) "/" (row.id.name) } href=(target(site, row)) data-item {
             span .name { span .faint { (row.id.namespace) "/" } strong { (row.id.name) } } " "
@@ -76,7 +76,7 @@ fn list(site: &Site, rows: &[Row]) -> Markup {
     } } }
 }
 
-fn graph(site: &Site, Dependencies { nodes, edges }: &Dependencies) -> Markup {
+fn graph(site: &Site, Dependencies { nodes, edges }: &Dependencies) -> Html {
     let nodes = nodes.iter().map(|(id, row)| Node {
         label: id.name.clone(),
         note: format!("{} · {}", id.namespace, row.map_or("not in view", |row| &row.reason)),

@@ -2,7 +2,7 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
-use maud::{DOCTYPE, Markup, html};
+use maud::{DOCTYPE, Html, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::api::{Plan, Summary};
@@ -48,7 +48,7 @@ impl Site {
         format!("{}/{kind}/{namespace}/{name}", self.root)
     }
 
-    pub fn page(&self, title: &str, content: Markup) -> Markup {
+    pub fn page(&self, title: &str, content: Html) -> Html {
         html! {
             (DOCTYPE)
             html lang="en" {
@@ -82,7 +82,7 @@ impl Site {
     }
 
     /// A Workspace's Plans, newest first.
-    pub fn history(&self, plans: &[Plan], open: Option<&str>) -> Markup {
+    pub fn history(&self, plans: &[Plan], open: Option<&str>) -> Html {
         html! {
             section #history {
                 h2 { "History" }
@@ -119,22 +119,22 @@ pub fn class(tone: Tone) -> &'static str {
     }
 }
 
-pub fn badge(label: &str, tone: Tone) -> Markup {
+pub fn badge(label: &str, tone: Tone) -> Html {
     html! { span .badge .(class(tone)) { (text::line(label)) } }
 }
 
-pub fn counts(summary: Option<Summary>) -> Markup {
+pub fn counts(summary: Option<Summary>) -> Html {
     html! { span .counts { @for (count, tone) in summary.into_iter().flat_map(fleet::counts) {
         span class=(class(tone)) { (count) } " "
     } } }
 }
 
 /// The script keeps it current.
-pub fn age(since: Option<&Time>) -> Markup {
+pub fn age(since: Option<&Time>) -> Html {
     html! { @if let Some(Time(since)) = since { time .faint datetime=(since) title=(since) { (text::age(*since)) } } }
 }
 
-pub fn problem(errors: &Diagnostics) -> Markup {
+pub fn problem(errors: &Diagnostics) -> Html {
     html! { @for error in errors.iter() {
         .callout.bad role="alert" {
             strong { (text::line(&error.summary)) }
@@ -145,10 +145,10 @@ pub fn problem(errors: &Diagnostics) -> Markup {
 }
 
 /// Says why the page has stopped being current.
-pub fn trouble(why: Option<Markup>) -> Markup {
+pub fn trouble(why: Option<Html>) -> Html {
     html! { #trouble { (why.unwrap_or_default()) } }
 }
 
-pub fn filter(what: &str) -> Markup {
+pub fn filter(what: &str) -> Html {
     html! { input #filter type="search" placeholder={ (what) "  /" } aria-label=(what) autocomplete="off"; }
 }

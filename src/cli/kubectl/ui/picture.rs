@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use petgraph::algo::tarjan_scc;
 use petgraph::graph::DiGraph;
 
@@ -35,7 +35,7 @@ struct Place {
 }
 
 /// Draws the nodes that `edges` join, each of which is a dependent and its dependency.
-pub fn draw(nodes: &[Node], edges: &[(usize, usize)]) -> Markup {
+pub fn draw(nodes: &[Node], edges: &[(usize, usize)]) -> Html {
     let edges: Vec<_> = edges.iter().copied().filter(|&(from, to)| from.max(to) < nodes.len()).collect();
     let joined: BTreeSet<usize> = edges.iter().flat_map(|&(from, to)| [from, to]).collect();
     if joined.len() > MAX_NODES || edges.len() > MAX_EDGES {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use kube::ResourceExt;
-use maud::{Markup, html};
+use maud::{Html, html};
 use regex::Regex;
 
 use super::html::{Site, age, badge, class, filter, problem};
@@ -46,12 +46,7 @@ impl Content {
     }
 }
 
-pub fn whole(
-    site: &Site,
-    plan: &Plan,
-    history: &[Plan],
-    content: std::result::Result<&Content, &Diagnostics>,
-) -> Markup {
+pub fn whole(site: &Site, plan: &Plan, history: &[Plan], content: std::result::Result<&Content, &Diagnostics>) -> Html {
     let summary = plan.status.as_ref().and_then(|status| status.summary).unwrap_or_default();
     html! {
         // The script fetches this anew when the head's `shown` differs.
@@ -77,7 +72,7 @@ pub fn whole(
     }
 }
 
-pub fn live(site: &Site, plan: &Plan, history: &[Plan]) -> Markup {
+pub fn live(site: &Site, plan: &Plan, history: &[Plan]) -> Html {
     html! { (head(site, plan, history)) (progress(plan)) (site.history(history, Some(&plan.name_any()))) }
 }
 
@@ -86,7 +81,7 @@ fn shown(plan: &Plan) -> String {
     format!("{}/{}", identity(plan), plan.status.as_ref().is_some_and(|status| status.diff.is_some()))
 }
 
-fn head(site: &Site, plan: &Plan, history: &[Plan]) -> Markup {
+fn head(site: &Site, plan: &Plan, history: &[Plan]) -> Html {
     let (namespace, name, phase) = (plan.namespace().unwrap_or_default(), plan.name_any(), plan.phase());
     let status = plan.status.as_ref();
     let message = text::plain(status.map_or("", |status| status.message()));
@@ -127,7 +122,7 @@ fn head(site: &Site, plan: &Plan, history: &[Plan]) -> Markup {
     }
 }
 
-fn progress(plan: &Plan) -> Markup {
+fn progress(plan: &Plan) -> Html {
     let applying = plan.phase() == Phase::Applying;
     html! { section #progress { @match plan.status.as_ref().and_then(|status| status.progress.as_ref()) {
         Some(Progress { total, done, failed, running, recent }) if *total > 0 => {
@@ -145,7 +140,7 @@ fn progress(plan: &Plan) -> Markup {
     } } }
 }
 
-fn changes(Content { diff, changes, graph }: &Content) -> Markup {
+fn changes(Content { diff, changes, graph }: &Content) -> Html {
     let Outline { before, changes: sections, after } = Outline::new(diff, changes);
     // The head has the count already.
     let after =
@@ -193,7 +188,7 @@ fn block(entry: &ChangeEntry) -> String {
     KEYS.replace_all(&entry.address, "").into_owned()
 }
 
-fn change(Section { entry, causes, traces, body }: &Section, unfolded: bool) -> Markup {
+fn change(Section { entry, causes, traces, body }: &Section, unfolded: bool) -> Html {
     let (verb, tone) = outline::verb(entry.action);
     html! {
         details data-action=(verb) data-block=(block(entry)) data-item open[unfolded] {
@@ -208,7 +203,7 @@ fn change(Section { entry, causes, traces, body }: &Section, unfolded: bool) -> 
 }
 
 /// Neighbours of one tone share an element.
-fn lines(diff: &str) -> Markup {
+fn lines(diff: &str) -> Html {
     let toned: Vec<_> = outline::toned(diff).collect();
     html! { @for run in toned.chunk_by(|a, b| a.0 == b.0) {
         span class=[run.first().map(|(tone, _)| class(*tone))] { @for (_, line) in run {
@@ -221,7 +216,7 @@ fn lines(diff: &str) -> Markup {
     } }
 }
 
-fn picture(Graph { blocks, edges }: &Graph, sections: &[Section]) -> Markup {
+fn picture(Graph { blocks, edges }: &Graph, sections: &[Section]) -> Html {
     let mut members: BTreeMap<String, Vec<&Section>> = BTreeMap::new();
     sections.iter().for_each(|section| members.entry(block(section.entry)).or_default().push(section));
     let node = |block: &String| {

@@ -1,6 +1,5 @@
 //! Pages, the streams that update them, and the one write.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +12,7 @@ use axum::{Json, Router, middleware};
 use futures::{Stream, StreamExt, stream};
 use kube::ResourceExt;
 use kube::runtime::watcher;
-use maud::{Markup, html};
+use maud::{Html, html};
 use serde::Deserialize;
 
 use super::guard::{self, Guard};
@@ -48,7 +47,7 @@ pub fn router(app: Arc<App>, guard: Guard) -> Router {
     Router::new().nest(&guard.root(), pages).with_state(app).layer(middleware::from_fn_with_state(guard, guard::check))
 }
 
-fn page(app: &App, title: &str, content: Result<Markup>) -> Response {
+fn page(app: &App, title: &str, content: Result<Html>) -> Response {
     match content {
         Ok(content) => app.site.page(title, content).into_response(),
         Err(errors) => {
@@ -59,11 +58,11 @@ fn page(app: &App, title: &str, content: Result<Markup>) -> Response {
 }
 
 /// Each event holds elements that replace those with the same ids.
-fn events(updates: impl Stream<Item = Result<Markup>> + Send + 'static) -> Response {
+fn events(updates: impl Stream<Item = Result<Html>> + Send + 'static) -> Response {
     let events = updates.map(|update| {
         let trouble = update.as_ref().err().map(super::html::problem);
         let elements = html! { (super::html::trouble(trouble)) (update.unwrap_or_default()) };
-        Ok::<_, Infallible>(Event::default().data(serde_json::json!(elements.into_string()).to_string()))
+        Ok::<_, !>(Event::default().data(serde_json::json!(elements.into_string()).to_string()))
     });
     Sse::new(events).keep_alive(KeepAlive::default()).into_response()
 }

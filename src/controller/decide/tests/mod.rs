@@ -200,7 +200,7 @@ impl Case {
         let conditions = decision.status.iter().flat_map(|status| &status.conditions);
         let holding = conditions.clone().filter(|condition| condition.status == "True").map(|it| it.type_.clone());
         let says: Vec<_> = conditions.take(1).map(|ready| ready.reason.clone()).chain(holding).collect();
-        let recheck = decision.recheck.map(|after| format!(" in {after:?}")).unwrap_or_default();
+        let recheck = decision.recheck.map_or_default(|after| format!(" in {after:?}"));
         format!("{} => {}{recheck}", actions.collect::<Vec<_>>().join(", "), says.join(" ")).trim().into()
     }
 }

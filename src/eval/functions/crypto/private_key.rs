@@ -26,7 +26,7 @@ fn openssh(bytes: &[u8]) -> Option<PrivateKey> {
     if cipher != b"none" || algorithm != b"ssh-rsa" {
         return None;
     }
-    let number = |bytes: &[u8]| BoxedUint::from_be_slice_vartime(bytes.strip_prefix(&[0]).unwrap_or(bytes));
+    let number = |bytes: &[u8]| BoxedUint::from_be_slice_vartime(bytes.trim_prefix(&[0]));
     PrivateKey::from_components(number(n), number(e), number(d), vec![number(p), number(q)]).ok()
 }
 

@@ -6,7 +6,7 @@ use crate::value::{Type, Value, normalize};
 
 pub fn csvdecode(call: &Call) -> Result<Value> {
     let text = call.text(0).replace("\r\n", "\n");
-    let text = text.strip_suffix('\r').unwrap_or(&text);
+    let text = text.trim_suffix('\r');
     let mut reader = Reader { text, rest: text };
     let header = reader.record()?.ok_or_else(|| Failure::at(0, "lacks a header line"))?;
     let names: Vec<Str> = header.iter().map(|name| normalize(name)).collect();

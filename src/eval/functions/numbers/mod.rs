@@ -81,7 +81,7 @@ pub fn parseint(call: &Call) -> Result<Value> {
     if !(2..=62).contains(&base) {
         return Err(Failure::at(1, "must be from 2 to 62"));
     }
-    let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
+    let digits = text.trim_prefix(['-', '+']);
     if digits.len() > MAX_DIGITS {
         return Err(NumberError::OutOfRange.into());
     }

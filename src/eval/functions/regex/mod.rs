@@ -77,7 +77,7 @@ impl Pattern {
                 replacement = rest;
             } else {
                 output.push('$');
-                replacement = after.strip_prefix('$').unwrap_or(after);
+                replacement = after.trim_prefix('$');
             }
             check_text_length(output.len())?;
         }
@@ -98,7 +98,7 @@ impl Pattern {
 }
 
 fn group_reference(text: &str) -> Option<(&str, &str)> {
-    let start = text.strip_prefix('{').unwrap_or(text);
+    let start = text.trim_prefix('{');
     let (name, rest) = start.split_at(start.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(start.len()));
     let rest = if text.starts_with('{') { rest.strip_prefix('}')? } else { rest };
     (!name.is_empty()).then_some((name, rest))
@@ -126,7 +126,7 @@ pub fn regexall(call: &Call) -> Result<Value> {
 
 pub fn replace(call: &Call) -> Result<Value> {
     let (text, search, replacement) = (call.text(0), call.text(1), call.text(2));
-    let Some(source) = search.strip_prefix('/').and_then(|rest| rest.strip_suffix('/')) else {
+    let Some(source) = search.strip_circumfix('/', '/') else {
         check_text_length(text.matches(search).count().saturating_mul(replacement.len()))?;
         return Ok(Value::string(text.replace(search, replacement)));
     };

@@ -125,7 +125,7 @@ impl Reader<'_> {
         let after = self.rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == ',');
         let inside = &self.rest[..self.rest.len() - after.len()];
         let (low, high) = inside.split_once(',').filter(|(_, high)| !high.is_empty()).unwrap_or_else(|| {
-            let only = inside.strip_suffix(',').unwrap_or(inside);
+            let only = inside.trim_suffix(',');
             (only, only)
         });
         let (Some(rest), Some(low), Some(high)) = (after.strip_prefix('}'), count(low), count(high)) else {
@@ -221,7 +221,7 @@ impl Reader<'_> {
                 let (name, rest) = split.ok_or(r"\p must be followed by one letter, or by a name in braces")?;
                 self.rest = rest;
                 negated ^= name.starts_with('^');
-                let name = name.strip_prefix('^').unwrap_or(name);
+                let name = name.trim_prefix('^');
                 if !name.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_- ".contains(&byte)) {
                     return Err(r"\p must name a Unicode category or script");
                 }
@@ -278,7 +278,7 @@ impl Reader<'_> {
 
     fn class_member(&mut self) -> Result<(), Problem> {
         if let Some((name, rest)) = self.rest.strip_prefix("[:").and_then(|rest| rest.split_once(":]")) {
-            if !POSIX_CLASSES.contains(&name.strip_prefix('^').unwrap_or(name)) {
+            if !POSIX_CLASSES.contains(&name.trim_prefix('^')) {
                 return Err("it names a [:class:] that does not exist");
             }
             self.rest = rest;

@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 
 pub fn parse(text: &str) -> Option<SignedDuration> {
-    let mut rest = text.strip_prefix(['-', '+']).unwrap_or(text);
+    let mut rest = text.trim_prefix(['-', '+']);
     if rest == "0" {
         return Some(SignedDuration::ZERO);
     }

@@ -105,7 +105,7 @@ impl Address {
     fn direct(source: &str) -> Result<Self> {
         let spelling = Spelling::of(source)?;
         let (base, mut query) = (&spelling.base, Query::new(spelling.query.as_deref()));
-        let scheme = base.split_once("://").map(|(scheme, _)| scheme.to_lowercase()).unwrap_or_default();
+        let scheme = base.split_once("://").map_or_default(|(scheme, _)| scheme.to_lowercase());
         let package = match spelling.getter.as_deref().unwrap_or(&scheme) {
             "git" => Package::Git(git(base, query)?),
             "oci" => {

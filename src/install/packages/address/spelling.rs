@@ -53,7 +53,7 @@ impl Spelling {
         } else if let [host, owner, name, ref folder @ ..] = parts[..]
             && GIT_HOSTS.contains(&host)
         {
-            self.base = format!("https://{host}/{owner}/{}.git", name.strip_suffix(".git").unwrap_or(name));
+            self.base = format!("https://{host}/{owner}/{}.git", name.trim_suffix(".git"));
             self.subdir = [folder, &[&self.subdir]].concat().join("/");
         } else if let Some((server, path)) = scp_parts(short).filter(|(server, _)| server.contains('@')) {
             self.base = format!("ssh://{server}/{}", path.trim_start_matches('/'));

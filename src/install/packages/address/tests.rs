@@ -49,7 +49,7 @@ fn what_is_not_implemented_or_not_safe_is_refused() {
         ("a/b", "Start a local path"),
         ("", "Start a local path"),
     ] {
-        let error = Address::module(source, None).err().map(|errors| errors.to_string()).unwrap_or_default();
+        let error = Address::module(source, None).err().map_or_default(|errors| errors.to_string());
         assert!(error.contains(message), "{source}: {error}");
     }
     for url in ["-h:r", "me@-h:r", "h:-r", "ext::true", "/a/path", "me:password@h/r"] {

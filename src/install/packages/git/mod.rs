@@ -161,7 +161,7 @@ struct Submodule {
 impl Session<'_> {
     /// As git does, takes a tag before a branch of the same name.
     async fn find_reference(&self, name: &str) -> Result<Option<String>> {
-        let branch = name.strip_prefix("origin/").unwrap_or(name);
+        let branch = name.trim_prefix("origin/");
         let candidates = match name {
             _ if name == "HEAD" || name.starts_with("refs/") => vec![name.to_owned()],
             _ => vec![format!("refs/tags/{name}"), format!("refs/heads/{branch}"), format!("refs/{name}")],

@@ -49,7 +49,7 @@ impl Repository {
         }
         let (user, password) = (decoded(url.username()), decoded(url.password().unwrap_or_default()));
         let is_http = scheme.starts_with("http");
-        let login = Some(Login { user, password }).filter(|_| is_http && url.authority().contains('@'));
+        let login = (is_http && url.authority().contains('@')).then_some(Login { user, password });
         // Neither can fail but for a file, which has no user.
         let _ = url.set_password(None);
         if is_http {

@@ -27,7 +27,7 @@ impl Code {
         let mut levels: Vec<Vec<(usize, bool)>> = Vec::new();
         for _ in 0..longest.min(used.len().saturating_sub(1)).max(1) {
             let below = levels.last().map_or(&[][..], Vec::as_slice);
-            let packages = below.chunks_exact(2).map(|pair| (pair[0].0 + pair[1].0, false));
+            let packages = below.as_chunks().0.iter().map(|[left, right]| (left.0 + right.0, false));
             let mut level: Vec<_> = packages.chain(used.iter().map(|symbol| (counts[*symbol], true))).collect();
             level.sort_unstable();
             levels.push(level);
