@@ -1,5 +1,7 @@
 //! Text as an HCL string literal.
 
+use super::is_printable;
+
 /// `text` in double quotes, escaped so that it reads back as itself and starts no template.
 pub fn quote(text: &str) -> String {
     let mut quoted = String::with_capacity(text.len() + 2);
@@ -38,10 +40,4 @@ pub fn go_quote(text: &str) -> String {
     }
     quoted.push('"');
     quoted
-}
-
-/// A letter, mark, number, punctuation or symbol.
-pub fn is_printable(character: char) -> bool {
-    // After a letter, since a combining mark is escaped only at the start.
-    String::from_iter(['a', character]).escape_debug().count() == 2
 }

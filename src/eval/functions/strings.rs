@@ -3,7 +3,7 @@
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::call::{Call, Result, check_text_length, known_start, string_list};
-use crate::value::{Type, Value};
+use crate::value::{Type, Value, recased};
 
 pub fn chomp(call: &Call) -> Result<Value> {
     Ok(Value::string(call.text(0).trim_end_matches(['\r', '\n'])))
@@ -86,7 +86,7 @@ pub fn characters(text: &str) -> impl Iterator<Item = &str> {
 }
 
 pub fn lower(call: &Call) -> Result<Value> {
-    let lower = |character: char| character.to_lowercase().next().unwrap_or(character);
+    let lower = |character: char| recased(character, character.to_lowercase().next().unwrap_or(character));
     Ok(Value::string(call.text(0).chars().map(lower).collect::<String>()))
 }
 
@@ -111,7 +111,7 @@ fn uppercase(character: char) -> char {
         // Greek letters with a subscript iota have a capital of their own.
         'ᾀ'..='ᾇ' | 'ᾐ'..='ᾗ' | 'ᾠ'..='ᾧ' => shifted(8),
         'ᾳ' | 'ῃ' | 'ῳ' => shifted(9),
-        _ if upper.len() == 1 => upper.next().unwrap_or(character),
+        _ if upper.len() == 1 => recased(character, upper.next().unwrap_or(character)),
         _ => character,
     }
 }

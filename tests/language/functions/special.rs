@@ -28,6 +28,15 @@ fn a_plan_knows_its_own_time_and_nothing_random() {
     assert!(at_plan("type(1)").is_err());
 }
 
+/// Rust's tables grow with each release. The console prints each result, so this also checks which characters it escapes.
+#[test]
+fn each_character_of_the_first_two_planes_changes_case_as_in_opentofu() {
+    let escapes = Vec::from_iter(('\u{80}'..='\u{1ffff}').map(|character| format!("\\U{:08x}", u32::from(character))));
+    let texts = escapes.chunks(256).map(|chunk| chunk.join(" "));
+    let calls = texts.flat_map(|text| ["lower", "upper", "title"].map(|function| format!("{function}(\"{text}\")")));
+    oracle::compare(&calls.collect::<Vec<_>>());
+}
+
 #[test]
 fn a_bcrypt_hash_verifies() {
     let hash = world::evaluate(r#"bcrypt("é")"#).expect("a hash");
