@@ -27,6 +27,11 @@ build_program() { # --bin|--bench NAME [CARGO-ARGUMENT...]
 # shellcheck disable=SC2120
 build_loam() { build_program --bin loam "$@"; } # [CARGO-ARGUMENT...]
 
+install_crds() {
+  kubectl apply --server-side -f crds/ >/dev/null
+  kubectl wait --for condition=Established -f crds/ >/dev/null
+}
+
 # Start time of a live process. It is stored with each pid, so that a reused pid is never signalled.
 born() { sed 's/.*) //' "/proc/$1/stat" 2>/dev/null | awk '$1 != "Z" { print $20 }'; }
 
