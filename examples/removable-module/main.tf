@@ -2,7 +2,7 @@
 #
 #   loam init && loam apply -var kubeconfig=$HOME/.kube/config
 #
-# Then delete the module block and apply again. The ConfigMap is deleted from the cluster that it was made in.
+# Then delete the module block and run the same apply. The ConfigMap is deleted from the cluster that it was made in.
 
 variable "kubeconfig" {
   type = string

@@ -1,8 +1,8 @@
-# A dependency can be turned round.
+# A dependency can be reversed in one apply, where OpenTofu fails with a cycle.
 #
 #   loam init && loam apply
 #
-# Then let a refer to b in place of b to a, and apply again.
+# Then set `after` to random_id.b.hex in a, and to "nothing" in b, and apply again.
 # loam destroys b and then a, and creates b and then a.
 
 resource "random_id" "a" {
