@@ -93,7 +93,7 @@ impl Metrics {
         }
     }
 
-    /// `None` for a Workspace that is gone.
+    /// `None` for a Workspace that is gone, or is another shard's.
     pub fn set_status(&self, key: &Key, status: Option<&WorkspaceStatus>) {
         let new = status.and_then(|status| {
             let holding = ["Stalled", "Drifted"].into_iter().filter(|kind| status.holds(kind));

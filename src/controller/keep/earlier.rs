@@ -30,7 +30,7 @@ pub struct Earlier {
     copies: BTreeMap<String, Vec<String>>,
 }
 
-/// For a Workspace that is gone.
+/// For a Workspace that is gone, or is another shard's.
 pub fn forget(scope: Scope<'_>) {
     if let Some(known) = locked(&scope.context.settled).earlier.get_mut(&scope.key.namespace) {
         known.workspaces.remove(&scope.key.name);

@@ -76,7 +76,7 @@ pub async fn clear_leftovers(scope: Scope<'_>) -> Result<()> {
     let observed = observe::children(scope).await?;
     if observe::workspace(scope).await?.is_some() {
         // It is another shard's.
-        looks::ask(scope, None);
+        forget(scope);
         leave_slot(scope);
         return Ok(());
     }
@@ -85,14 +85,19 @@ pub async fn clear_leftovers(scope: Scope<'_>) -> Result<()> {
 
 /// `observed` must have been read before the Workspace was found to be gone.
 async fn tend_leftovers(scope: Scope<'_>, mut observed: Observed) -> Result<()> {
+    forget(scope);
+    let decision = decide(&observed);
+    let decision = within_limit(scope, &mut observed, decision);
+    Actor::new(scope, &mut observed, None).perform(&decision.actions).await
+}
+
+/// Drops what is known of a Workspace that this controller no longer serves.
+fn forget(scope: Scope<'_>) {
     locked(&scope.context.references).forget(scope.key);
     keep::forget(scope);
     looks::ask(scope, None);
     locked(&scope.context.failures).remove(scope.key);
     scope.context.metrics.set_status(scope.key, None);
-    let decision = decide(&observed);
-    let decision = within_limit(scope, &mut observed, decision);
-    Actor::new(scope, &mut observed, None).perform(&decision.actions).await
 }
 
 /// A Workspace without its spec.
@@ -117,6 +122,7 @@ async fn refuse_unreadable(scope: Scope<'_>) -> Result<()> {
         workspace.metadata.generation,
         Timestamp::now(),
     );
+    scope.context.metrics.set_status(scope.key, Some(&workspace.status));
     call("update the Workspace's status", api.replace_status(&scope.key.name, &params, &workspace)).await.map(drop)
 }
 

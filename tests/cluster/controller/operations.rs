@@ -22,6 +22,10 @@ async fn get(controller: &Controller, path: &str) -> String {
     reply
 }
 
+async fn until_metric(controller: &Controller, text: &str) {
+    eventually(text, async || get(controller, "/metrics").await.contains(text).then_some(())).await;
+}
+
 #[tokio::test]
 async fn a_standby_acts_only_once_the_leader_is_gone_and_the_apply_goes_on() {
     let ((team, mut leader), gate) = (operated("replicas").await, Gate::new());
@@ -37,9 +41,7 @@ async fn a_standby_acts_only_once_the_leader_is_gone_and_the_apply_goes_on() {
 
     leader.signal(Signal::TERM);
     assert!(leader.process.wait().unwrap().success());
-    let looked =
-        async || get(&standby, "/metrics").await.contains(r#"loam_reconciles_total{result="ok"}"#).then_some(());
-    eventually("the standby to look at the run", looked).await;
+    until_metric(&standby, r#"loam_reconciles_total{result="ok"}"#).await;
     gate.open();
     assert_eq!(team.until("UpToDate").await.resource_count, Some(3));
     assert_eq!((team.plans().await.len(), gate.passes()), (1, 1));
@@ -64,8 +66,7 @@ async fn a_restart_writes_nothing_and_finds_the_plans_that_came_and_went_meanwhi
     team.phase("mine", Phase::AwaitingApproval).await;
     let is_new = |status: &WorkspaceStatus| status.current_plan.as_ref().is_some_and(|plan| *plan != lost);
     team.status_of("emptied", is_new).await;
-    let all_wait = r#"loam_workspaces{reason="AwaitingApproval"} 3"#;
-    eventually("all three", async || get(&second, "/metrics").await.contains(all_wait).then_some(())).await;
+    until_metric(&second, r#"loam_workspaces{reason="AwaitingApproval"} 3"#).await;
     assert_has(&get(&second, "/metrics").await, &[r#"loam_runs_started_total{stage="plan"} 2"#]);
     assert_eq!(team.api::<Workspace>().get("resting").await.unwrap().metadata, before.metadata);
 }
@@ -101,6 +102,8 @@ async fn max_runs_queues_and_the_selector_leaves_others_alone() {
         &get(&controller, "/metrics").await,
         &[&runs[..], &[r#"loam_workspace_conditions{type="Stalled"} 1"#]].concat(),
     );
+    succeeded(team.kubectl(&["label", "workspace", "broken", "shard=other"]));
+    until_metric(&controller, r#"loam_workspace_conditions{type="Stalled"} 0"#).await;
     gate.open();
     team.until_of("second", "UpToDate").await;
     assert_eq!(team.api::<Workspace>().get("foreign").await.unwrap().status.unwrap().observed_generation, -1);
@@ -135,7 +138,7 @@ async fn runs_need_no_usable_home() {
 #[tokio::test]
 async fn a_queued_workspace_that_becomes_unreadable_gives_up_its_turn() {
     let (team, gate) = (team("turns").await, Gate::new());
-    let _controller = Controller::start(&team, &["--max-runs", "1"]);
+    let controller = Controller::start(&team, &["--max-runs", "1"]);
     team.workspace(auto(&gate.module())).await;
     gate.reached().await;
     for name in ["deep", "last"] {
@@ -147,6 +150,7 @@ async fn a_queued_workspace_that_becomes_unreadable_gives_up_its_turn() {
     succeeded(team.kubectl(&["patch", "workspace", "deep", "--type=merge", "-p", &patch]));
     gate.open();
     team.until_of("last", "UpToDate").await;
+    until_metric(&controller, r#"loam_workspace_conditions{type="Stalled"} 1"#).await;
 }
 
 #[tokio::test]
