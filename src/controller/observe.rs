@@ -153,3 +153,61 @@ async fn require_state(scope: Scope<'_>, workspace: &Workspace, state: &StateNam
     let present = claim::has_state(&scope.api(), state).await?;
     Ok(if present { Ok(()) } else { Err(Obstacle { reason: Reason::StateMissing, message }) })
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use axum::http::StatusCode;
+    use axum::routing::get;
+    use axum::{Json, Router};
+    use serde_json::{Value, from_value, json};
+
+    use super::*;
+    use crate::controller::context::Key;
+    use crate::controller::metrics::Metrics;
+    use crate::controller::{Runner, Settings, context};
+
+    /// For the Workspace `app`, with an API server in memory that has `stored` as the Plan `p`.
+    async fn lags(current: Option<&str>, observed: &[&Value], stored: Option<&Value>) -> bool {
+        let reply = match stored {
+            Some(plan) => (StatusCode::OK, Json(plan.clone())),
+            None => (StatusCode::NOT_FOUND, Json(json!({"status": "Failure", "reason": "NotFound", "code": 404}))),
+        };
+        let server = Router::new().route("/apis/loam.dev/v1alpha1/namespaces/team/plans/p", get(reply));
+        let settings = Settings {
+            cluster: kube::Config::new(Default::default()),
+            runner: Runner::Job(Box::default()),
+            plugin_dirs: Vec::new(),
+            downloads: Default::default(),
+            limits: Default::default(),
+            runner_env: Vec::new(),
+            keep_states_in: None,
+            max_runs: 1,
+            namespace: None,
+            selector: None,
+            metrics_address: None,
+        };
+        let (context, _) = context(&kube::Client::new(server, "team"), &settings, &Arc::new(Metrics::new())).unwrap();
+        let scope = Scope { context: &context, key: &Key { namespace: "team".into(), name: "app".into() } };
+        let workspace = json!({"metadata": {}, "spec": {"source": {}}, "status": {"currentPlan": current}});
+        let plans: Vec<Plan> = from_value(json!(observed)).unwrap();
+        lags_behind(scope, &from_value(workspace).unwrap(), &plans).await.unwrap()
+    }
+
+    #[tokio::test]
+    async fn a_current_plan_is_waited_for_only_if_it_exists_and_was_not_observed() {
+        let plan = |metadata: Value, workspace: &str| json!({"metadata": metadata, "spec": {"workspace": workspace}});
+        let (current, older) = (plan(json!({"name": "p"}), "app"), plan(json!({"name": "older"}), "app"));
+        let deleted = plan(json!({"name": "p", "deletionTimestamp": "2030-01-01T00:00:00Z"}), "app");
+        let anothers = plan(json!({"name": "p"}), "other");
+        assert!(lags(Some("p"), &[], Some(&current)).await);
+        assert!(lags(Some("p"), &[&older], Some(&current)).await);
+        assert!(!lags(Some("p"), &[&older, &current], Some(&current)).await);
+        assert!(!lags(None, &[], Some(&current)).await);
+        // None of these would ever be observed, so the wait would not end.
+        for stored in [None, Some(&deleted), Some(&anothers)] {
+            assert!(!lags(Some("p"), &[], stored).await, "{stored:?}");
+        }
+    }
+}
