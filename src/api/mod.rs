@@ -30,11 +30,8 @@ pub use self::plan::{
     Preview, Purpose, RoomRequest, Round, StateReport, Summary,
 };
 pub use self::runner::Runner;
-pub use self::source::{
-    FluxKind, FluxSource, GitSource, HostCredentials, ModuleSource, OciSource, ProviderSettings, Source,
-};
+pub use self::source::{FluxKind, FluxSource, HostCredentials, ProviderSettings, Source};
 pub use self::status::{Baseline, WorkspaceStatus};
 pub use self::workspace::{
-    Approval, ApprovalPolicy, DeletionPolicy, DriftPolicy, KeyRef, NameRef, OutputRef, Outputs, StateSettings,
-    ValueFrom, Variable, VariablesFrom, Workspace, WorkspaceSpec,
+    ApprovalPolicy, DeletionPolicy, DriftPolicy, NameRef, ValueFrom, Variable, VariablesFrom, Workspace, WorkspaceSpec,
 };

@@ -474,11 +474,6 @@ impl PlanStatus {
         }
     }
 
-    pub fn fail(&mut self, failure: Failure, message: &str, now: Timestamp) {
-        self.enter(Phase::Failed, message, now);
-        self.failure = Some(failure);
-    }
-
     pub fn message(&self) -> &str {
         self.conditions.first().map_or("", |ready| &ready.message)
     }

@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::Client;
 
 use super::fault::Attempt;
-use super::names::{Labels, Reserved};
+use super::names::Labels;
 use super::packed;
 use super::parts::{Parts, Room};
 use super::slot::{Place, Slot, set_key};
@@ -38,16 +38,9 @@ impl Blob {
         self
     }
 
-    /// What `reserve(parts)` returns, without a call.
-    pub fn names(&self, parts: usize) -> Reserved {
-        Reserved { secrets: [vec![self.name.clone()], self.parts.names(parts)].concat(), leases: Vec::new() }
-    }
-
-    /// Creates the head and the first `parts` parts, empty, where they are missing.
-    pub async fn reserve(&self, parts: usize) -> Result<Reserved> {
-        self.parts.place.slot::<Secret>(&self.name).ensure().await?;
-        self.parts.reserve(parts).await?;
-        Ok(self.names(parts))
+    /// The names of the head and of the first `parts` parts.
+    pub fn names(&self, parts: usize) -> Vec<String> {
+        [vec![self.name.clone()], self.parts.names(parts)].concat()
     }
 
     /// `None` if nothing has been written.

@@ -10,11 +10,7 @@ const CALL_DEADLINE: Duration = Duration::from_secs(20);
 /// Longer than the server keeps a watch open, so that only a dead connection meets it.
 const IDLE_DEADLINE: Duration = Duration::from_secs(310);
 
-/// Connects with `KUBECONFIG`, `~/.kube/config` or the Pod's service account.
-pub async fn connect() -> Result<Client> {
-    client(infer_config().await?)
-}
-
+/// From `KUBECONFIG`, `~/.kube/config` or the Pod's service account.
 pub async fn infer_config() -> Result<Config> {
     Config::infer().await.map_err(unusable)
 }

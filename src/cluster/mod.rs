@@ -16,7 +16,7 @@ mod view;
 mod whole;
 
 pub use blob::Blob;
-pub use client::{client, connect, deadline, infer_config};
+pub use client::{client, deadline, infer_config};
 pub use lease::Holder;
 pub use names::{Reserved, StateName};
 pub use parts::{MAX_PARTS, Room};

@@ -102,17 +102,10 @@ fn fits_name_and_label(name: &str) -> bool {
 }
 
 /// Objects that a run must be allowed to `get` and `update`: the `resourceNames` of its Role.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Debug)]
 pub struct Reserved {
     pub secrets: Vec<String>,
     pub leases: Vec<String>,
-}
-
-impl Reserved {
-    pub fn extend(&mut self, other: Reserved) {
-        self.secrets.extend(other.secrets);
-        self.leases.extend(other.leases);
-    }
 }
 
 #[cfg(test)]

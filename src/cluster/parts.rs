@@ -30,7 +30,7 @@ const ROOM_PATIENCE: Duration = Duration::from_secs(600);
 /// How a run that may not create Secrets gets more of them.
 #[async_trait]
 pub trait Room: Send + Sync {
-    /// Asks that `reserve(parts)` be called and this run be given access to the names. Returns without waiting.
+    /// Asks that the first `parts` parts be made, and this run be given access to them. Returns without waiting.
     async fn request(&self, parts: usize) -> Result<()>;
 }
 

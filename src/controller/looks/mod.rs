@@ -110,9 +110,7 @@ async fn exchange(scope: Scope<'_>) -> Result<Option<(Answers, Option<String>)>>
         answers.write(&Answers::default().to_bytes()?).await?;
     }
     let trouble = match &context.backend {
-        Backend::Jobs(jobs) => {
-            job::keep(scope, jobs, labels, questions.names(runs::parts_for(bytes.len())).secrets).await?
-        }
+        Backend::Jobs(jobs) => job::keep(scope, jobs, labels, questions.names(runs::parts_for(bytes.len()))).await?,
         Backend::Processes(processes) => keep_process(scope, &processes.executable)?,
     };
     Ok(Some((Answers::from_bytes(found), trouble)))

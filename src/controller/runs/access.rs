@@ -126,7 +126,7 @@ async fn write_role(scope: Scope<'_>, record: &RunRecord, plan: &Plan) -> Result
     let store = scope.store(&state).with_labels(scope.labels());
     let saved = match record.preview {
         true => Vec::new(),
-        false => blob(scope, &names::saved_plan(&record.stem)).names(parts(record.room.saved_plan)).secrets,
+        false => blob(scope, &names::saved_plan(&record.stem)).names(parts(record.room.saved_plan)),
     };
     let reserve_saved = async {
         for name in saved.iter().filter(|_| record.stage == Stage::Plan) {
@@ -139,7 +139,7 @@ async fn write_role(scope: Scope<'_>, record: &RunRecord, plan: &Plan) -> Result
         keep::hold(scope, &names::run(&record.stem, record.stage), &state.secrets).await?;
     }
 
-    let inputs = blob(scope, &names::run(&record.stem, record.stage)).names(record.input_parts).secrets;
+    let inputs = blob(scope, &names::run(&record.stem, record.stage)).names(record.input_parts);
     let on_state: &[&str] = if record.preview { &["get"] } else { &["get", "update"] };
     let mut rules = vec![
         rule("loam.dev", "plans", &["get", "list", "watch"], vec![record.plan.clone()]),
@@ -183,7 +183,7 @@ async fn last_applied(scope: Scope<'_>, record: &RunRecord) -> Result<Option<Pol
         Some(Use::Read) => (&["get"], MAX_PARTS),
         Some(Use::Write) => (&["get", "update"], record.room.last_applied.try_into().unwrap_or(0)),
     };
-    let secrets = blob(scope, &name).names(parts).secrets;
+    let secrets = blob(scope, &name).names(parts);
     if record.last_applied == Some(Use::Write) && parts > 0 {
         let head = call("read a Secret", scope.api::<Secret>().get_metadata(&name)).await?;
         for part in &secrets[1..] {

@@ -10,7 +10,9 @@ async fn a_blob_grows_shrinks_and_goes_without_a_trace() {
     let namespace = Namespace::new("blob").await;
     let blob = Blob::new(namespace.client.clone(), &namespace.name, "plan");
     assert_eq!(blob.read().await.unwrap(), None);
-    assert_eq!(blob.reserve(0).await.unwrap().secrets, ["plan"]);
+    assert_eq!(blob.names(0), ["plan"]);
+    // The controller makes the head ahead.
+    namespace.create::<Secret>(json!({"metadata": {"name": "plan"}})).await;
     assert_eq!(blob.read().await.unwrap(), None);
     patch_secret(&namespace, "plan", json!({"stringData": {"other": "x".repeat(1000)}})).await;
 
