@@ -29,6 +29,14 @@ pub async fn deadline<T>(call: impl Future<Output = kube::Result<T>>) -> kube::R
     tokio::time::timeout(CALL_DEADLINE, call).await.map_err(|elapsed| kube::Error::Service(elapsed.into()))?
 }
 
+/// The HTTP status, if the server answered.
+pub fn status_code(error: &kube::Error) -> Option<u16> {
+    match error {
+        kube::Error::Api(status) => Some(status.code),
+        _ => None,
+    }
+}
+
 fn unusable(cause: impl std::fmt::Display) -> Diagnostics {
     Diagnostic::error("Cannot set up a Kubernetes client")
         .detail(cause)

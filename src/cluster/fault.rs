@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use super::client::status_code;
 use super::head::{NOTES, OPEN_JOURNAL};
 use super::parts::MAX_PARTS;
 use crate::diagnostic::{Diagnostic, Diagnostics};
@@ -65,7 +66,7 @@ impl Fault {
     }
 
     fn has_code(&self, code: u16) -> bool {
-        matches!(self, Self::Call { cause, .. } if matches!(&**cause, kube::Error::Api(status) if status.code == code))
+        matches!(self, Self::Call { cause, .. } if status_code(cause) == Some(code))
     }
 }
 

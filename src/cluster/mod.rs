@@ -16,8 +16,8 @@ mod view;
 mod whole;
 
 pub use blob::Blob;
-pub use client::{client, deadline, infer_config};
+pub use client::{client, deadline, infer_config, status_code};
 pub use lease::Holder;
-pub use names::{Reserved, StateName};
+pub use names::{Reserved, STOCK_WORKSPACE_LABEL, StateName};
 pub use parts::{MAX_PARTS, Room};
 pub use store::KubernetesStore;

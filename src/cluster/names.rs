@@ -6,7 +6,8 @@ use crate::diagnostic::{Diagnostic, Result};
 
 const MAX_LABEL: usize = 63;
 
-pub(super) const WORKSPACE_LABEL: &str = "tfstateWorkspace";
+/// On a head: the value of `terraform.workspace`.
+pub const STOCK_WORKSPACE_LABEL: &str = "tfstateWorkspace";
 
 pub(super) type Labels = BTreeMap<String, String>;
 
@@ -73,7 +74,7 @@ impl StateName {
         [
             ("tfstate", "true"),
             ("tfstateSecretSuffix", suffix_label(&self.suffix)),
-            (WORKSPACE_LABEL, &self.workspace),
+            (STOCK_WORKSPACE_LABEL, &self.workspace),
             ("app.kubernetes.io/managed-by", "terraform"),
         ]
         .map(|(key, value)| (key.to_owned(), value.to_owned()))

@@ -70,15 +70,8 @@ impl Parts {
 
     /// Highest first, so that what an interruption leaves is found again.
     pub async fn delete(&self) -> Attempt<()> {
-        let mut existing = Vec::new();
-        for name in self.names(MAX_PARTS) {
-            if self.place.load::<Secret>(&name).await?.object().is_none() {
-                break;
-            }
-            existing.push(self.place.slot::<Secret>(&name));
-        }
-        while let Some(slot) = existing.pop() {
-            slot.delete().await?;
+        for name in self.names(count(&self.place, &self.head, names::part, 0).await?).iter().rev() {
+            self.place.slot::<Secret>(name).delete().await?;
         }
         Ok(())
     }
@@ -160,6 +153,18 @@ impl Parts {
             other => other.map(Some),
         }
     }
+}
+
+/// Gives the name of a head's part, or of its piece, by number.
+pub(super) type Numbered = fn(&str, usize) -> String;
+
+/// Up to the first number past `at_least` that has no Secret.
+pub(super) async fn count(place: &Place, head: &str, name: Numbered, at_least: usize) -> Attempt<usize> {
+    let mut count = at_least.min(MAX_PARTS);
+    while count < MAX_PARTS && place.load::<Secret>(&name(head, count + 1)).await?.object().is_some() {
+        count += 1;
+    }
+    Ok(count)
 }
 
 fn free_numbers(head: &Slot<Secret>, busy: &[Part], bytes: &[u8]) -> Attempt<Vec<usize>> {

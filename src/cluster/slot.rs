@@ -15,7 +15,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 
-use super::client::deadline;
+use super::client::{deadline, status_code};
 use super::fault::{self, Attempt, Fault};
 use super::names::Labels;
 
@@ -177,7 +177,7 @@ impl<K: Kind> Slot<K> {
         let (api, blank) = (self.api(), self.blank());
         let params = PostParams::default();
         match self.persist(|| api.create(&params, &blank)).await {
-            Err(cause) if code(&cause) == Some(409) => self.fetch().await.map(drop),
+            Err(cause) if status_code(&cause) == Some(409) => self.fetch().await.map(drop),
             other => other.map(drop).map_err(|cause| self.failed("create", cause)),
         }
     }
@@ -204,7 +204,7 @@ impl<K: Kind> Slot<K> {
                 }
                 Err(cause) => cause,
             };
-            if code(&cause) == Some(409) || (code(&cause) == Some(404) && self.seen.is_some()) {
+            if status_code(&cause) == Some(409) || (status_code(&cause) == Some(404) && self.seen.is_some()) {
                 let current = self.fetch().await?;
                 if current.as_ref().is_some_and(|current| same_write(current, &draft)) {
                     (self.seen, self.unsettled) = (current, None);
@@ -316,15 +316,8 @@ fn same_write<K: Kind>(one: &K, other: &K) -> bool {
     one.annotation(STAMP) == other.annotation(STAMP) && one.same_content(other)
 }
 
-fn code(error: &kube::Error) -> Option<u16> {
-    match error {
-        kube::Error::Api(status) => Some(status.code),
-        _ => None,
-    }
-}
-
 fn is_transient(error: &kube::Error) -> bool {
-    code(error).is_none_or(|code| matches!(code, 408 | 429 | 500..))
+    status_code(error).is_none_or(|code| matches!(code, 408 | 429 | 500..))
 }
 
 struct Backoff {
@@ -347,7 +340,7 @@ impl Backoff {
 
     /// A refusal is believed at once unless it follows an outage, or is of an object that could be reached before.
     fn may_be_warming_up(&mut self, error: &kube::Error, was_reached: bool) -> bool {
-        matches!(code(error), Some(401 | 403))
+        matches!(status_code(error), Some(401 | 403))
             && (was_reached || self.has_waited)
             && self.first_refusal.get_or_insert_with(Instant::now).elapsed() < WARM_UP
     }

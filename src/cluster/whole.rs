@@ -7,9 +7,9 @@ use kube::ResourceExt;
 
 use super::KubernetesStore;
 use super::fault::{self, Attempt};
-use super::names::{self, WORKSPACE_LABEL};
-use super::parts::MAX_PARTS;
-use super::slot::{Place, Slot};
+use super::names::{self, STOCK_WORKSPACE_LABEL};
+use super::parts::{Numbered, count};
+use super::slot::Slot;
 use crate::diagnostic::Result;
 use crate::state::{LockError, LockInfo, Store};
 
@@ -65,7 +65,7 @@ impl KubernetesStore {
     /// The workspaces that have a state with this one's suffix, found by their labels as stock tools find them.
     pub async fn workspaces(&self) -> Result<BTreeSet<String>> {
         let heads = self.stock.list(&self.name.workspace_selector()).await?;
-        Ok(heads.iter().filter_map(|head| head.labels().get(WORKSPACE_LABEL).cloned()).collect())
+        Ok(heads.iter().filter_map(|head| head.labels().get(STOCK_WORKSPACE_LABEL).cloned()).collect())
     }
 
     /// The names of the parts and pieces, in any store. Highest first, so that what an interrupted deletion leaves is
@@ -91,13 +91,3 @@ async fn copy(from: &Slot<Secret>, mut to: Slot<Secret>) -> Attempt<()> {
 }
 
 type Rename = Box<dyn Fn(&KubernetesStore) -> String + Send + Sync>;
-type Numbered = fn(&str, usize) -> String;
-
-/// Up to the first number past `at_least` that has no Secret.
-async fn count(place: &Place, head: &str, name: Numbered, at_least: usize) -> Attempt<usize> {
-    let mut count = at_least.min(MAX_PARTS);
-    while count < MAX_PARTS && place.load::<Secret>(&name(head, count + 1)).await?.object().is_some() {
-        count += 1;
-    }
-    Ok(count)
-}

@@ -1,7 +1,7 @@
 //! Why a reconcile did not get through.
 
 use super::decide::Obstacle;
-use crate::cluster::deadline;
+use crate::cluster::{deadline, status_code};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -34,7 +34,7 @@ impl From<Error> for Diagnostics {
 impl Error {
     pub fn code(&self) -> Option<u16> {
         let Self::Call { cause, .. } = self else { return None };
-        if let kube::Error::Api(status) = &**cause { Some(status.code) } else { None }
+        status_code(cause)
     }
 
     pub fn is_unreadable(&self) -> bool {

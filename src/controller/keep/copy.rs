@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 
 use super::{AGAIN, HELD_FOR, Listed, Versions, home, versions};
 use crate::api::names;
-use crate::cluster::StateName;
+use crate::cluster::{STOCK_WORKSPACE_LABEL, StateName};
 use crate::controller::context::Scope;
 use crate::controller::error::{Result, call};
 use crate::controller::listing::{self, SecretMeta};
@@ -23,8 +23,6 @@ pub const FROM_UID: &str = "loam.dev/kept-from-uid";
 /// Annotations: the name of the original's head, and the `resourceVersion` that was copied.
 pub const OF: &str = "loam.dev/kept-state";
 pub const VERSION: &str = "loam.dev/kept-version";
-/// The stock backend's label. Only a copy's head has it, and with no other stock label it is found by no stock tool.
-pub const TERRAFORM_WORKSPACE: &str = "tfstateWorkspace";
 /// A head with more bytes than this is taken to hold resources, and is not read to find out.
 const SMALL: usize = 16 << 10;
 /// Likewise, for what the head, the journal or the notes unpack to.
@@ -171,7 +169,8 @@ impl<'a> Copy<'a> {
         let (name, old) = (self.name_of(&original.name_any()), self.copy_of(&original.name_any()));
         // GitOps tools would prune what carried their marks.
         let (mut labels, mut annotations) = (original.labels().clone(), original.annotations().clone());
-        labels.retain(|key, _| key == TERRAFORM_WORKSPACE);
+        // A restore needs this one. With no other stock label, a copy is found by no stock tool.
+        labels.retain(|key, _| key == STOCK_WORKSPACE_LABEL);
         labels.extend([(FROM.into(), self.scope.key.namespace.clone()), (FROM_UID.into(), self.uid.clone())]);
         annotations.retain(|key, _| key == "encoding" || (key.starts_with("loam.dev/") && key != HELD_FOR));
         annotations.insert(OF.into(), self.original.clone());

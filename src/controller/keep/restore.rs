@@ -3,8 +3,8 @@
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client, ResourceExt};
 
-use super::copy::{FROM, OF, TERRAFORM_WORKSPACE, state_named};
-use crate::cluster::KubernetesStore;
+use super::copy::{FROM, OF, state_named};
+use crate::cluster::{KubernetesStore, STOCK_WORKSPACE_LABEL};
 use crate::controller::error::{Result, call};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 
@@ -18,7 +18,7 @@ pub async fn restore(client: Client, home: &str, name: &str, into: Option<&str>)
         return Err(Diagnostics::from(error.hint(hint)).into());
     };
     let namespace = into.unwrap_or(from);
-    let state = state_named(head, copy.labels().get(TERRAFORM_WORKSPACE).map(String::as_str))?;
+    let state = state_named(head, copy.labels().get(STOCK_WORKSPACE_LABEL).map(String::as_str))?;
     let source = KubernetesStore::new(client.clone(), home, state_named(name, None)?);
     source.copy_to(&KubernetesStore::new(client, namespace, state)).await?;
     Ok(format!("{namespace}/{head}"))

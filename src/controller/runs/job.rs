@@ -88,8 +88,8 @@ pub fn judge(job: Option<&Job>, pods: &[&Pod], now: Timestamp) -> Progress {
         return Progress::Ended { cause };
     }
     let Some(job) = job else { return Progress::Unstarted };
-    let conditions = job.status.iter().flat_map(|status| status.conditions.iter().flatten());
-    match conditions.into_iter().find(|it| it.status == "True" && matches!(it.type_.as_str(), "Complete" | "Failed")) {
+    let mut conditions = job.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    match conditions.find(|it| it.status == "True" && matches!(it.type_.as_str(), "Complete" | "Failed")) {
         Some(end) => {
             let why = end.message.as_deref().unwrap_or(&end.type_);
             Progress::Ended { cause: format!("Job {} has no Pod left ({why})", job.name_any()) }
