@@ -110,6 +110,12 @@ pub struct Run {
     pub progress: Progress,
 }
 
+impl Run {
+    pub fn is_alive(&self) -> bool {
+        matches!(self.progress, Progress::Alive { .. })
+    }
+}
+
 /// All that is needed to look after a run once its Plan and Workspace are gone. A stored format.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -2,7 +2,7 @@
 
 use kube::ResourceExt;
 
-use super::{Progress, Subject, Turn};
+use super::{Subject, Turn};
 use crate::api::{Phase, Plan, Stage, Workspace};
 
 impl Turn<'_> {
@@ -20,7 +20,7 @@ impl Turn<'_> {
     /// The processes of a Workspace have one folder, which the lock guards for all but a preview.
     pub(super) fn would_share_folder(&self, plan: &str) -> bool {
         let is_preview = self.plans.iter().any(|each| each.is_preview() && each.name_any() == plan);
-        let mut alive = self.runs.iter().filter(|run| matches!(run.progress, Progress::Alive { .. }));
+        let mut alive = self.runs.iter().filter(|run| run.is_alive());
         alive.any(|run| run.record.tickets.is_some() && (is_preview || run.record.preview))
     }
 }

@@ -2,8 +2,10 @@
 
 use kube::ResourceExt;
 
+use super::advance::Next;
 use super::deletion::WAY_OUT;
-use super::{Next, Progress, Run, Subject, Turn, last_revision, retry_delay, status_of};
+use super::renewal::{last_revision, retry_delay};
+use super::{Obstacle, Progress, Run, Subject, Turn, status_of};
 use crate::api::{Failure, Health, Phase, Plan, Reason, Stage, WorkspaceStatus, shorten};
 use crate::cluster::Holder;
 
@@ -20,7 +22,7 @@ impl Turn<'_> {
         if let Some(published) = &subject.published {
             status.outputs_secret = published.secret.clone();
             if let Some(trouble) = published.trouble.as_ref().filter(|_| health == Health::Ready) {
-                (health, reason, message) = (trouble.health(), trouble.reason, trouble.message.clone());
+                (health, reason, message) = stopped_by(trouble);
             }
         }
         if subject.remains.is_some() {
@@ -80,10 +82,10 @@ impl Turn<'_> {
             return self.under_way(run, subject);
         }
         if let Err(obstacle) = &subject.inputs {
-            return (obstacle.health(), obstacle.reason, obstacle.message.clone());
+            return stopped_by(obstacle);
         }
         if let Some(cycle) = subject.awaited.as_ref().filter(|it| it.reason == Reason::DependencyCycle) {
-            return (cycle.health(), cycle.reason, cycle.message.clone());
+            return stopped_by(cycle);
         }
         if let Next::Starting(plan, Stage::Apply) = next {
             return started(plan, Stage::Apply);
@@ -137,6 +139,10 @@ impl Turn<'_> {
             _ => (health, reason, message),
         }
     }
+}
+
+fn stopped_by(obstacle: &Obstacle) -> Verdict {
+    (obstacle.health(), obstacle.reason, obstacle.message.clone())
 }
 
 fn started(plan: &str, stage: Stage) -> Verdict {

@@ -4,10 +4,13 @@ mod approval;
 mod deletion;
 mod drift;
 
+use std::time::Duration;
+
 use serde_json::{Value, from_value, json};
 
 use super::*;
-use crate::api::{RoomRequest, Workspace};
+use crate::api::{Purpose, Reason, RoomRequest, Stage, Workspace};
+use crate::cluster::Holder;
 use crate::state::LockInfo;
 
 const NOW: &str = "2030-01-01T01:00:00Z";
