@@ -10,16 +10,14 @@ use k8s_openapi::api::core::v1::{Pod, Secret, ServiceAccount};
 use kube::api::ListParams;
 use kube::config::Kubeconfig;
 use kube::{Api, Config, ResourceExt};
-use loam::api::{Failure, Phase, Ticket, Workspace};
+use loam::api::{Failure, Phase, Ticket};
 use serde_json::{Value, json};
 use tokio::net::{TcpListener, TcpStream};
 
 use crate::servers::packages::{GitServer, SshServer};
 use crate::servers::registry::Registry;
 use crate::support::{Namespace, eventually, kubeconfig};
-use crate::team::{NAME, Team, assert_has, auto, manifest, message, module, project, succeeded, with};
-
-const ONE: &str = r#"resource "terraform_data" "a" {}"#;
+use crate::team::{NAME, ONE, Team, assert_has, auto, message, module, project, succeeded, with};
 
 fn install_chart(release: &str, values: Value) {
     let image = std::env::var("LOAM_TEST_IMAGE").expect("use scripts/test node");
@@ -164,7 +162,7 @@ async fn pods_fetch_over_ssh_and_http_and_notice_a_commit() {
     let first = infra.commit(&[("main.tf", &format!("module \"a\" {{ source = \"git::http://{http_host}/parts\" }}"))]);
     let known_hosts = format!("* {}", ssh.known_hosts().split_once(' ').unwrap().1);
     let keys = json!({"identity": ssh.new_key(""), "known_hosts": known_hosts});
-    team.create::<Secret>(json!({"metadata": {"name": "git"}, "stringData": keys})).await;
+    team.secret("git", keys).await;
     let git_source = json!({"url": ssh.url(&infra).replace(&ssh.host(), &ssh_host), "secretRef": {"name": "git"}});
     team.workspace(with(auto(""), json!({"source": {"git": git_source, "interval": "2s"}}))).await;
     let ready = team.until("UpToDate").await;
@@ -195,9 +193,7 @@ async fn pods_download_a_provider_once_into_their_namespaces_volume() {
     let shared = json!({"userRoles": false, "approvalPolicy": false});
     install_chart("cache", with(shared, json!({"runner": runner, "controller": controller})));
 
-    let mut workspace = manifest("Workspace", NAME, auto(r#"resource "null_resource" "a" {}"#));
-    workspace["metadata"]["labels"] = json!({"shard": "cache"});
-    team.create::<Workspace>(workspace).await;
+    team.in_shard("cache", NAME, auto(r#"resource "null_resource" "a" {}"#)).await;
     assert_eq!(team.until("UpToDate").await.resource_count, Some(1));
     assert_eq!(registry.count(".zip"), 1);
 }
@@ -242,10 +238,8 @@ async fn an_upgrade_and_an_uninstall_end_no_apply_and_lose_no_state() {
     let install = |replicas| install_chart("passing", json!({"userRoles": false, "controller": controller(replicas)}));
     let gate = "until [ -e /tmp/open ]; do sleep 0.1; done";
     let spec = with(auto(&slow(0).replace("sleep 0", gate)), json!({"deletionPolicy": "Destroy"}));
-    let mut workspace = manifest("Workspace", NAME, spec);
-    workspace["metadata"]["labels"] = json!({"shard": "helm"});
     install(1);
-    team.create::<Workspace>(workspace).await;
+    team.in_shard("helm", NAME, spec).await;
     let pod = applying(&team).await;
     let plan = team.until("Applying").await.current_plan.unwrap();
 
@@ -270,9 +264,7 @@ async fn a_destroy_whose_account_is_gone_says_so_and_keeps_no_other_namespace_wa
     let values = json!({"runner": {"maxRuns": 1}, "controller": {"selector": "shard=narrow"}});
     install_chart("narrow", with(values, json!({"userRoles": false, "approvalPolicy": false})));
     let create = async |team: &Team, more: Value| {
-        let mut workspace = manifest("Workspace", NAME, with(auto(ONE), more));
-        workspace["metadata"]["labels"] = json!({"shard": "narrow"});
-        team.create::<Workspace>(workspace).await;
+        team.in_shard("narrow", NAME, with(auto(ONE), more)).await;
         team.until("UpToDate").await;
     };
     succeeded(team.kubectl(&["create", "serviceaccount", "deployer"]));

@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use k8s_openapi::api::events::v1::Event;
-use kube::ResourceExt;
 use kube::api::{DeleteParams, ListParams, Patch};
 use loam::api::{Phase, Plan, PlanStatus, Workspace, WorkspaceStatus, names};
 use loam::cluster::{Blob, KubernetesStore, StateName};
@@ -17,6 +16,8 @@ use crate::support::{Namespace, eventually, kubeconfig};
 
 /// Every test's Workspace has this name, in a namespace of its own.
 pub const NAME: &str = "app";
+/// The smallest module that makes something.
+pub const ONE: &str = r#"resource "terraform_data" "a" {}"#;
 
 pub struct Team(pub Namespace);
 
@@ -77,11 +78,35 @@ impl Team {
     }
 
     pub async fn workspace(&self, spec: Value) {
-        self.create::<Workspace>(manifest("Workspace", NAME, spec)).await;
+        self.named(NAME, spec).await;
     }
 
     pub async fn named(&self, name: &str, spec: Value) {
         self.create::<Workspace>(manifest("Workspace", name, spec)).await;
+    }
+
+    /// A Workspace with the label `shard`.
+    pub async fn in_shard(&self, shard: &str, name: &str, spec: Value) {
+        let mut workspace = manifest("Workspace", name, spec);
+        workspace["metadata"]["labels"] = json!({"shard": shard});
+        self.create::<Workspace>(workspace).await;
+    }
+
+    /// Makes a Plan with these fields.
+    pub async fn ask(&self, name: &str, spec: Value) {
+        self.create::<Plan>(manifest("Plan", name, with(spec, json!({"workspace": NAME})))).await;
+    }
+
+    /// As `ask`, and waits for the phase.
+    pub async fn one_off(&self, name: &str, spec: Value, phase: Phase) -> PlanStatus {
+        self.ask(name, spec).await;
+        self.phase(name, phase).await
+    }
+
+    /// Replaces any of that name.
+    pub async fn secret(&self, name: &str, keys: Value) {
+        self.api::<Secret>().delete_opt(name, &Default::default()).await.unwrap();
+        self.create::<Secret>(json!({"metadata": {"name": name}, "stringData": keys})).await;
     }
 
     pub async fn edit(&self, spec: Value) {
@@ -214,15 +239,5 @@ impl Team {
             (accounts.items.is_empty() && secrets.items.is_empty()).then_some(())
         };
         eventually(&format!("the runs in {} to be cleared", self.name), tidy).await;
-    }
-
-    pub async fn secret_names(&self) -> Vec<String> {
-        self.api::<Secret>()
-            .list_metadata(&Default::default())
-            .await
-            .unwrap()
-            .iter()
-            .map(ResourceExt::name_any)
-            .collect()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use k8s_openapi::api::core::v1::ConfigMap;
 use loam::api::{Phase, Plan, PlanMode};
 use loam::state::{LockInfo, Store};
 use serde_json::{Value, json};
@@ -12,9 +12,8 @@ use super::{Controller, Gate, operated, team};
 use crate::review::plugin;
 use crate::servers::packages::GitServer;
 use crate::support::eventually;
-use crate::team::{NAME, assert_has, auto, manifest, message, module, succeeded, with};
+use crate::team::{NAME, ONE, assert_has, auto, manifest, message, module, succeeded, with};
 
-const ONE: &str = r#"resource "terraform_data" "a" {}"#;
 const WAY_OUT: &str = "set spec.deletionPolicy to Retain";
 
 fn doomed(spec: Value) -> Value {
@@ -66,7 +65,7 @@ async fn a_pruned_workspace_is_destroyed_from_what_it_last_applied_once_approved
     let files = json!({"main.tf": format!("{checks}\n{}", trace.resource("sh bye.sh")), "bye.sh": "echo applied", "a.tfvars": "size = \"small\""});
     team.create::<ConfigMap>(json!({"metadata": {"name": "source"}, "data": files})).await;
     team.create::<ConfigMap>(json!({"metadata": {"name": "sizes"}, "data": {"size": "large"}})).await;
-    team.create::<Secret>(json!({"metadata": {"name": "api"}, "stringData": {"token": "canary-51be0c"}})).await;
+    team.secret("api", json!({"token": "canary-51be0c"})).await;
     team.workspace(json!({
         "source": {"configMap": {"name": "source"}},
         "varFiles": ["a.tfvars"],
@@ -182,7 +181,7 @@ async fn an_apply_finishes_before_its_workspace_is_destroyed() {
 #[tokio::test]
 async fn a_destroy_that_cannot_go_on_says_why_and_can_be_unlocked_or_let_go() {
     let (team, _controller) = operated("stuck").await;
-    team.create::<Secret>(json!({"metadata": {"name": "cloud"}, "stringData": {"KEY": "made-up"}})).await;
+    team.secret("cloud", json!({"KEY": "made-up"})).await;
     let runner = json!({"runner": {"envFrom": [{"secretRef": {"name": "cloud"}}]}});
     team.workspace(doomed(with(auto(ONE), runner))).await;
     team.until("UpToDate").await;
@@ -244,9 +243,7 @@ async fn with_no_record_a_person_decides_and_a_forged_destroy_is_not_applied() {
 async fn a_namespace_that_is_deleted_is_not_held_and_nothing_in_it_is_destroyed() {
     let (home, tenant, trace) = (team("operator").await, team("tenant").await, Trace::new());
     let controller = Controller::start_everywhere(&home);
-    let mut workspace = manifest("Workspace", NAME, doomed(auto(&trace.resource("echo gone"))));
-    workspace["metadata"]["labels"] = json!({"shard": home.name});
-    tenant.create::<loam::api::Workspace>(workspace).await;
+    tenant.in_shard(&home.name, NAME, doomed(auto(&trace.resource("echo gone")))).await;
     tenant.until("UpToDate").await;
     succeeded(home.kubectl(&["delete", "namespace", &tenant.name, "--wait=false"]));
     tenant.until_gone(NAME).await;

@@ -4,12 +4,12 @@ use std::fs;
 use std::path::PathBuf;
 
 use k8s_openapi::api::events::v1::Event;
-use loam::api::{Phase, Plan};
+use loam::api::Phase;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::operated;
-use crate::team::{NAME, Team, assert_has, auto, manifest, message, module, with};
+use crate::team::{NAME, Team, assert_has, auto, message, module, with};
 
 struct Managed(TempDir);
 
@@ -57,9 +57,7 @@ async fn checks_that_find_nothing_leave_ready_a_one_off_and_the_state_alone() {
     let scratch = "resource \"local_file\" \"scratch\" {\nfilename = \"made.txt\"\ncontent = \"x\"\n}";
     team.workspace(checked(auto(&format!("{}\n{scratch}", file.module())), "Report")).await;
     let applied = team.until("UpToDate").await;
-    let one_off = json!({"workspace": NAME, "replace": ["terraform_data.follows"]});
-    team.create::<Plan>(manifest("Plan", "mine", one_off)).await;
-    team.phase("mine", Phase::AwaitingApproval).await;
+    team.one_off("mine", json!({"replace": ["terraform_data.follows"]}), Phase::AwaitingApproval).await;
     let before = (events(&team).await, team.state().await.serial);
 
     team.after_a_check().await;

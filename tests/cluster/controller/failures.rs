@@ -1,6 +1,6 @@
 //! Modules that are wrong, and runs that are cut short.
 
-use loam::api::{Failure, Phase, Plan};
+use loam::api::{Failure, Phase};
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -68,7 +68,7 @@ async fn a_module_error_stalls_with_its_place_and_leaves_the_state() {
 #[tokio::test]
 async fn a_plan_for_no_workspace_says_so() {
     let (team, _controller) = operated("nobody").await;
-    team.create::<Plan>(manifest("Plan", "early", json!({"workspace": NAME}))).await;
+    team.ask("early", json!({})).await;
     let noted = async || team.phase("early", Phase::Pending).await.message().contains("named \"app\"").then_some(());
     eventually("a note on the Plan", noted).await;
     team.workspace(module(r#"resource "terraform_data" "a" {}"#)).await;

@@ -73,7 +73,7 @@ async fn variables_win_in_order_under_a_path_with_modules() {
 #[tokio::test]
 async fn credentials_are_read_live_and_kept_out_of_errors() {
     let (team, controller) = operated("credentials").await;
-    team.create::<Secret>(json!({"metadata": {"name": "cloud"}, "stringData": {"KEY": "the-first-key"}})).await;
+    team.secret("cloud", json!({"KEY": "the-first-key"})).await;
     let main = r#"resource "terraform_data" "a" {
       provisioner "local-exec" { command = "echo saw $KEY, $${#KEY} long; false" }
     }"#;
@@ -93,7 +93,7 @@ async fn credentials_are_read_live_and_kept_out_of_errors() {
 async fn a_providers_copy_of_a_secret_stays_out_of_the_status_and_an_ephemeral_one_out_of_the_state() {
     let (team, controller) = operated("copies").await;
     let data = json!({"kept": "a-kept-secret", "brief": "a-brief-secret"});
-    team.create::<Secret>(json!({"metadata": {"name": "values"}, "stringData": data})).await;
+    team.secret("values", data).await;
     let main = r#"variable "kept" {}
     variable "brief" { ephemeral = true }
     resource "terraform_data" "copy" {
@@ -170,7 +170,7 @@ async fn secrets_in_the_environment_stay_out_of_diffs_and_outputs_and_settings_d
     let data = json!({
         "TF_VAR_word": "tiny", "TF_VAR_pin": "48151623", "CLOUD_TOKEN": "a-cloud-token\n", "CLOUD_REGION": "eu-central-1",
     });
-    team.create::<Secret>(json!({"metadata": {"name": "cloud"}, "stringData": data})).await;
+    team.secret("cloud", data).await;
     let main = r#"variable "word" {}
     variable "pin" { type = number }
     variable "joined" {}
@@ -212,7 +212,7 @@ async fn a_null_survives_client_side_apply() {
 async fn a_secret_of_the_wrong_type_is_not_quoted() {
     let (team, controller) = operated("mistyped").await;
     let data = json!({"port": "canary-in-a-number", "zones": "[\"canary-in-a-list\"", "token": "canary-beside-them"});
-    team.create::<Secret>(json!({"metadata": {"name": "all"}, "stringData": data})).await;
+    team.secret("all", data).await;
     for (name, ty) in [("port", "number"), ("zones", "list(string)")] {
         let main_tf = format!("variable \"token\" {{}}\nvariable {name:?} {{ type = {ty} }}");
         team.named(name, with(module(&main_tf), json!({"variablesFrom": [{"secretRef": {"name": "all"}}]}))).await;

@@ -5,7 +5,7 @@ use std::process::{Command, Output};
 use k8s_openapi::api::core::v1::{Namespace, Secret};
 use kube::api::{ListParams, Patch};
 use kube::{Api, ResourceExt};
-use loam::api::{Phase, Workspace};
+use loam::api::Phase;
 use loam::cluster::{KubernetesStore, StateName};
 use loam::state::{LockInfo, Store};
 use rustix::process::Signal;
@@ -14,10 +14,9 @@ use serde_json::json;
 use super::{Controller, Gate, chart, operated, team};
 use crate::store::{LARGE, begin, created, intent, note, start_apply, state};
 use crate::support::{eventually, kubeconfig};
-use crate::team::{NAME, Team, assert_has, auto, manifest, message, succeeded, with};
+use crate::team::{NAME, ONE, Team, assert_has, auto, message, succeeded, with};
 
 const STATE: &str = "tfstate-default-app";
-const ONE: &str = r#"resource "terraform_data" "a" {}"#;
 
 /// The operator's namespace, and one that it serves: with rights in that one alone, or in all.
 async fn served(label: &str, everywhere: bool) -> (Team, Team, Controller) {
@@ -84,7 +83,7 @@ async fn a_namespace_goes_with_no_controller_and_its_state_is_restored() {
         tenant.create::<Secret>(json!({"metadata": {"name": format!("a{number}")}})).await;
     }
     tenant.workspace(auto(ONE)).await;
-    tenant.create::<Workspace>(manifest("Workspace", "empty", auto("output \"a\" { value = 1 }"))).await;
+    tenant.named("empty", auto("output \"a\" { value = 1 }")).await;
     tenant.until("UpToDate").await;
     tenant.until_of("empty", "UpToDate").await;
     succeeded(tenant.kubectl(&["delete", "workspace", NAME]));
@@ -106,7 +105,7 @@ async fn a_namespace_that_is_made_again_waits_for_a_word_on_each_copy() {
     let (home, tenant, controller) = served("reborn", true).await;
     let make = async || {
         tenant.workspace(auto(ONE)).await;
-        tenant.create::<Workspace>(manifest("Workspace", "other", auto(ONE))).await;
+        tenant.named("other", auto(ONE)).await;
     };
     make().await;
     tenant.until("UpToDate").await;
@@ -124,7 +123,7 @@ async fn a_namespace_that_is_made_again_waits_for_a_word_on_each_copy() {
     gone(&tenant).await;
     succeeded(tenant.kubectl(&["create", "namespace", &tenant.name]));
     make().await;
-    tenant.create::<Workspace>(manifest("Workspace", "new", auto(ONE))).await;
+    tenant.named("new", auto(ONE)).await;
 
     let _controller = Controller::serve(&home, &tenant, &[], &[]);
     let ignoring = |copy: &str| format!("loam.dev/ignore-copy={copy}");
@@ -180,7 +179,7 @@ async fn a_state_in_parts_is_copied_restored_and_renamed_with_all_beside_it() {
     let (anew, _controller) = operated("renamed").await;
     succeeded(restore(&home, &name, &anew));
     let spec = with(auto(ONE), json!({"suspend": true, "state": {"adoptFrom": NAME}}));
-    anew.create::<Workspace>(manifest("Workspace", "next", spec)).await;
+    anew.named("next", spec).await;
     let is_old = |name: &String| name.ends_with(STATE) && !name.starts_with("loam-claim-");
     eventually("the old state to go", async || (!anew.secret_names().await.iter().any(is_old)).then_some(())).await;
     let moved = anew.store("next");
@@ -252,13 +251,13 @@ async fn a_person_can_delete_a_state_and_its_copy_goes_with_the_workspace() {
 async fn a_rename_moves_the_state_and_stops_the_old_workspace() {
     let ((team, _controller), gate) = (operated("rename").await, Gate::new());
     let adopting = |old: &str| with(auto(&gate.module()), json!({"state": {"adoptFrom": old}}));
-    team.create::<Workspace>(manifest("Workspace", "last", adopting("next"))).await;
+    team.named("last", adopting("next")).await;
     assert_has(message(&team.until_of("last", "StateMissing").await), &["Workspace next", "adoptFrom"]);
     succeeded(team.kubectl(&["delete", "workspace", "last"]));
 
     team.workspace(with(auto(&gate.module()), json!({"state": {"secretSuffix": "odd"}}))).await;
     gate.reached().await;
-    team.create::<Workspace>(manifest("Workspace", "next", adopting(NAME))).await;
+    team.named("next", adopting(NAME)).await;
     team.until_of("next", "StateLocked").await;
     gate.open();
     let moved = team.until_of("next", "UpToDate").await;
@@ -266,7 +265,7 @@ async fn a_rename_moves_the_state_and_stops_the_old_workspace() {
     assert_has(message(&team.until("StateConflict").await), &["Workspace next has taken over"]);
 
     succeeded(team.kubectl(&["delete", "workspace", NAME, "next"]));
-    team.create::<Workspace>(manifest("Workspace", "last", adopting("next"))).await;
+    team.named("last", adopting("next")).await;
     assert_eq!((team.until_of("last", "UpToDate").await.resource_count, gate.passes()), (Some(3), 1));
     let names = team.secret_names().await;
     assert_eq!(names.iter().filter(|name| name.starts_with("tfstate-")).collect::<Vec<_>>(), ["tfstate-default-last"]);
@@ -276,7 +275,7 @@ async fn a_rename_moves_the_state_and_stops_the_old_workspace() {
 #[tokio::test]
 async fn a_rename_replaces_no_state() {
     let (team, _controller) = operated("two-states").await;
-    team.create::<Workspace>(manifest("Workspace", "old", auto(ONE))).await;
+    team.named("old", auto(ONE)).await;
     team.workspace(auto(ONE)).await;
     team.until("UpToDate").await;
     team.until_of("old", "UpToDate").await;

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Gate, operated};
 use crate::support::eventually;
-use crate::team::{NAME, assert_has, auto, manifest, module, project, succeeded, with};
+use crate::team::{NAME, assert_has, auto, module, project, succeeded, with};
 
 fn changes(plan: &PlanStatus) -> Vec<(&str, ChangeAction)> {
     plan.changes.iter().map(|change| (change.address.as_str(), change.action)).collect()
@@ -132,8 +132,7 @@ async fn a_rejected_plan_stays_rejected_and_a_suspended_one_is_held() {
     team.until("Suspended").await;
     team.approve(&second).await;
     // A one-off is served after an approved Plan would have been.
-    team.create::<Plan>(manifest("Plan", "look", json!({"workspace": NAME, "mode": "RefreshOnly"}))).await;
-    team.phase("look", Phase::NoChanges).await;
+    team.one_off("look", json!({"mode": "RefreshOnly"}), Phase::NoChanges).await;
     assert!(team.addresses().await.is_empty());
 
     team.annotate("loam.dev/suspend", json!(null)).await;
@@ -177,7 +176,7 @@ async fn one_offs_need_a_person_and_auto_does_not_undo_a_destroy() {
         ("but-a", json!({"excludes": ["terraform_data.a"], "refresh": false})),
         ("typo", json!({"targets": ["terraform_data"]})),
     ] {
-        team.create::<Plan>(manifest("Plan", name, with(spec, json!({"workspace": NAME, "mode": "Destroy"})))).await;
+        team.ask(name, with(spec, json!({"mode": "Destroy"}))).await;
     }
     assert_has(team.phase("typo", Phase::Failed).await.message(), &["spec.targets"]);
     assert_eq!(

@@ -85,7 +85,7 @@ impl Controller {
 
     pub fn start_with(team: &Team, arguments: &[&str], env: &[(&str, &str)]) -> Self {
         install(team, &["rbac.yaml"]);
-        Self::spawn(team, arguments, env)
+        Self::serve(team, team, arguments, env)
     }
 
     /// With no `--plugin-dir`, so that runs use registries and mirrors.
@@ -93,10 +93,6 @@ impl Controller {
         install(team, &["rbac.yaml"]);
         let usual = ["--runner=process", "--namespace", &team.name];
         Self::with_arguments(team, usual.iter().chain(arguments).map(ToString::to_string).collect(), &[])
-    }
-
-    fn spawn(team: &Team, arguments: &[&str], env: &[(&str, &str)]) -> Self {
-        Self::serve(team, team, arguments, env)
     }
 
     /// For every namespace, with the chart's ClusterRole. It serves only Workspaces whose label `shard` names `home`.

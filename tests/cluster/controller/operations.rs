@@ -10,9 +10,7 @@ use serde_json::json;
 
 use super::{Controller, Gate, install, operated, team};
 use crate::support::{eventually, kubeconfig};
-use crate::team::{assert_has, auto, manifest, module, succeeded};
-
-const ONE: &str = r#"resource "terraform_data" "a" {}"#;
+use crate::team::{ONE, assert_has, auto, manifest, module, succeeded};
 
 async fn get(controller: &Controller, path: &str) -> String {
     let mut stream = TcpStream::connect(controller.logged("metrics on ").await).unwrap();
@@ -88,12 +86,10 @@ async fn a_silent_leader_is_replaced_and_steps_down_when_it_wakes() {
 async fn max_runs_queues_and_the_selector_leaves_others_alone() {
     let (team, gate) = (team("limits").await, Gate::new());
     let controller = Controller::start(&team, &["--max-runs", "1", "--selector", "shard!=other"]);
-    let mut foreign = manifest("Workspace", "foreign", auto(ONE));
-    foreign["metadata"]["labels"] = json!({"shard": "other"});
-    team.create::<Workspace>(foreign).await;
+    team.in_shard("other", "foreign", auto(ONE)).await;
     team.workspace(auto(&gate.module())).await;
     gate.reached().await;
-    team.create::<Workspace>(manifest("Workspace", "second", auto(ONE))).await;
+    team.named("second", auto(ONE)).await;
     team.until_of("second", "Queued").await;
     team.named("broken", json!({"source": {"configMap": {"name": "absent"}}})).await;
     team.until_of("broken", "InputMissing").await;
@@ -142,7 +138,7 @@ async fn a_queued_workspace_that_becomes_unreadable_gives_up_its_turn() {
     team.workspace(auto(&gate.module())).await;
     gate.reached().await;
     for name in ["deep", "last"] {
-        team.create::<Workspace>(manifest("Workspace", name, auto(ONE))).await;
+        team.named(name, auto(ONE)).await;
         team.until_of(name, "Queued").await;
     }
     let deep = (0..150).fold(json!(1), |inner, _| json!([inner]));
@@ -158,7 +154,7 @@ async fn a_controller_waits_a_moment_for_its_rights() {
     let team = team("early").await;
     install(&team, &["rbac.yaml"]);
     succeeded(team.kubectl(&["delete", "rolebinding", "--all"]));
-    let controller = Controller::spawn(&team, &[], &[]);
+    let controller = Controller::serve(&team, &team, &[], &[]);
     controller.logged("waiting to list Workspaces").await;
     install(&team, &["rbac.yaml"]);
     controller.logged("leading").await;

@@ -1,19 +1,17 @@
 //! Workspaces that wait for others, and approval from Git.
 
-use loam::api::{Phase, Workspace};
+use loam::api::Phase;
 use serde_json::json;
 
 use super::operated;
 use crate::servers::packages::GitServer;
-use crate::team::{NAME, assert_has, auto, manifest, message, module, with};
-
-const ONE: &str = r#"resource "terraform_data" "a" {}"#;
+use crate::team::{NAME, ONE, assert_has, auto, message, module, with};
 
 #[tokio::test]
 async fn a_dependent_waits_and_a_cycle_is_named() {
     let (team, _controller) = operated("depends").await;
     let after = |name: &str| json!({"dependsOn": [{"name": name}]});
-    team.create::<Workspace>(manifest("Workspace", "second", with(auto(ONE), after(NAME)))).await;
+    team.named("second", with(auto(ONE), after(NAME))).await;
     assert_has(message(&team.until_of("second", "DependencyNotReady").await), &["app, which does not exist"]);
     team.workspace(with(module(ONE), after("second"))).await;
     let stuck = team.until_of("second", "DependencyCycle").await;

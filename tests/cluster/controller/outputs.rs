@@ -7,7 +7,7 @@ use loam::api::Workspace;
 use serde_json::{Value, json};
 
 use super::{Controller, operated, team};
-use crate::team::{NAME, Team, assert_has, auto, manifest, message, module, project, succeeded, with};
+use crate::team::{NAME, Team, assert_has, auto, message, module, project, succeeded, with};
 
 const CANARY: &str = "canary-7d41c0e5b2";
 
@@ -24,7 +24,7 @@ fn producer(zone: &str) -> String {
 }
 
 async fn produce(team: &Team, more: Value) {
-    team.create::<Secret>(json!({"metadata": {"name": "db"}, "stringData": {"password": CANARY}})).await;
+    team.secret("db", json!({"password": CANARY})).await;
     let spec = with(auto(&producer("a")), json!({"variablesFrom": [{"secretRef": {"name": "db"}}]}));
     team.named("base", with(spec, more)).await;
 }
@@ -76,9 +76,7 @@ async fn another_namespace_reads_only_what_its_producer_allows_and_is_destroyed_
     let (ours, theirs) = (team("producer").await, team("consumer").await);
     let _controller = Controller::start_everywhere(&ours);
     let create = async |team: &Team, name: &str, spec: Value| {
-        let mut workspace = manifest("Workspace", name, with(spec, json!({"deletionPolicy": "Destroy"})));
-        workspace["metadata"]["labels"] = json!({"shard": ours.name});
-        team.create::<Workspace>(workspace).await;
+        team.in_shard(&ours.name, name, with(spec, json!({"deletionPolicy": "Destroy"}))).await;
     };
     let passes_on = auto("variable \"id\" {}\noutput \"id\" { value = var.id }");
     create(&theirs, NAME, with(passes_on, taking(&["id"], Some(&ours.name)))).await;
@@ -101,7 +99,7 @@ async fn another_namespace_reads_only_what_its_producer_allows_and_is_destroyed_
 #[tokio::test]
 async fn the_secret_follows_the_outputs_and_replaces_nobodys() {
     let (team, _controller) = operated("published").await;
-    team.create::<Secret>(json!({"metadata": {"name": "taken"}, "stringData": {"mine": "yes"}})).await;
+    team.secret("taken", json!({"mine": "yes"})).await;
     produce(&team, json!({"outputs": {"secretName": "taken"}})).await;
     let refused = team.until_of("base", "OutputsFailed").await;
     assert!(refused.holds("Stalled") && refused.resource_count == Some(1));

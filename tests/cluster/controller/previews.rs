@@ -3,18 +3,15 @@
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::api::rbac::v1::Role;
 use kube::ResourceExt;
-use loam::api::{Phase, Plan, PlanStatus, Workspace};
+use loam::api::{Phase, PlanStatus, Workspace};
 use serde_json::json;
 
 use super::operated;
 use crate::servers::packages::{Access, GitServer, OciRegistry};
-use crate::team::{NAME, Team, assert_has, manifest, module, with};
-
-const ONE: &str = r#"resource "terraform_data" "a" {}"#;
+use crate::team::{NAME, ONE, Team, assert_has, module, with};
 
 async fn preview(team: &Team, name: &str, reference: &str, phase: Phase) -> PlanStatus {
-    team.create::<Plan>(manifest("Plan", name, json!({"workspace": NAME, "preview": {"ref": reference}}))).await;
-    team.phase(name, phase).await
+    team.one_off(name, json!({"preview": {"ref": reference}}), phase).await
 }
 
 /// Of the Workspace, and of every Secret but those of previews' runs and of looks.
@@ -81,7 +78,7 @@ async fn another_tag_is_previewed_and_files_have_none() {
     assert_has(preview(&team, "files", "v2", Phase::Failed).await.message(), &["git or oci"]);
 
     let login = json!({".dockerconfigjson": registry.docker_config(), "ca.crt": registry.ca()});
-    team.create::<Secret>(json!({"metadata": {"name": "pull"}, "stringData": login})).await;
+    team.secret("pull", login).await;
     let oci = json!({"url": registry.url("infra"), "ref": "v1", "secretRef": {"name": "pull"}});
     team.edit(json!({"source": {"files": null, "oci": oci}})).await;
     assert_eq!(preview(&team, "next", "v2", Phase::Previewed).await.revision, Some(format!("v2@{digest}")));

@@ -42,7 +42,7 @@ async fn a_branch_is_followed_past_a_hanging_host_and_nothing_is_written_while_i
     let first = repository.commit(&[("main.tf", &version(1))]);
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     let hanging = git(&format!("http://{}/infra", silent.local_addr().unwrap()), json!({}));
-    team.create::<Workspace>(manifest("Workspace", "hanging", with(hanging, json!({"suspend": true})))).await;
+    team.named("hanging", with(hanging, json!({"suspend": true}))).await;
     team.workspace(git(&server.http("infra"), json!({"ref": "main"}))).await;
     assert_eq!(until_version(&team, 1).await.last_applied_revision, Some(format!("main@sha1:{first}")));
 

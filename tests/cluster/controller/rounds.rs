@@ -1,12 +1,12 @@
 //! Rounds, protection that outlives its block, and modules that take their provider block with them.
 
 use k8s_openapi::api::core::v1::ConfigMap;
-use loam::api::{Phase, Plan, Workspace};
+use loam::api::Phase;
 use serde_json::{Value, json};
 
 use super::operated;
 use crate::support::kubeconfig;
-use crate::team::{NAME, Team, assert_has, auto, manifest, message, module, project, succeeded, with};
+use crate::team::{NAME, assert_has, auto, message, module, project, succeeded, with};
 
 const UNKNOWN_KEYS: &str = r#"
 resource "terraform_data" "seed" { input = ["x", "y"] }
@@ -20,16 +20,12 @@ fn on_this_cluster(name: &str, value: &str) -> Value {
     json!({"variables": [{"name": "kubeconfig", "value": kubeconfig()}, {"name": name, "value": value}]})
 }
 
-async fn one_off(team: &Team, name: &str, spec: Value) {
-    team.create::<Plan>(manifest("Plan", name, with(json!({"workspace": NAME}), spec))).await;
-}
-
 #[tokio::test]
 async fn each_round_is_approved_and_a_dependent_waits_for_the_last() {
     let (team, _controller) = operated("rounds").await;
     team.workspace(module(UNKNOWN_KEYS)).await;
     let dependent = with(auto("output \"a\" { value = 1 }"), json!({"dependsOn": [{"name": NAME}]}));
-    team.create::<Workspace>(manifest("Workspace", "second", dependent)).await;
+    team.named("second", dependent).await;
     let (first, status) = team.review().await;
     assert_has(status.message(), &["1 to add", "1 held back", "next Plan"]);
     assert_eq!(
@@ -55,7 +51,7 @@ async fn each_round_is_approved_and_a_dependent_waits_for_the_last() {
 async fn the_workspace_takes_up_what_a_one_off_holds_back() {
     let (team, _controller) = operated("rest").await;
     team.workspace(with(auto(UNKNOWN_KEYS), json!({"suspend": true}))).await;
-    one_off(&team, "mine", json!({"replace": ["terraform_data.each[\"x\"]"]})).await;
+    team.ask("mine", json!({"replace": ["terraform_data.each[\"x\"]"]})).await;
     let status = team.phase("mine", Phase::AwaitingApproval).await;
     assert_has(status.message(), &["1 held back", "Neither Plan replaces terraform_data.each"]);
     team.approve("mine").await;
@@ -111,12 +107,11 @@ async fn a_protected_object_is_destroyed_only_by_a_plan_that_names_it() {
         assert_eq!((status.digest, status.summary.unwrap().destroy), (None, 1));
         assert_has(&team.answer(&plan, json!({"approved": true})).await.unwrap_err().to_string(), &["only while"]);
     }
-    one_off(&team, "teardown", json!({"mode": "Destroy"})).await;
+    team.ask("teardown", json!({"mode": "Destroy"})).await;
     assert_eq!(team.phase("teardown", Phase::Failed).await.blocked.len(), 1);
     assert_eq!((team.addresses().await, team.plans().await.len()), (vec!["random_id.database".to_owned()], 4));
 
-    one_off(&team, "lift", json!({"unprotect": ["random_id.database"]})).await;
-    team.phase("lift", Phase::AwaitingApproval).await;
+    team.one_off("lift", json!({"unprotect": ["random_id.database"]}), Phase::AwaitingApproval).await;
     team.approve("lift").await;
     assert_eq!(team.until("UpToDate").await.resource_count, Some(0));
 }

@@ -4,14 +4,13 @@ use std::process::Stdio;
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::{ListParams, ObjectMeta, Patch};
-use loam::api::{Phase, Plan, Workspace};
+use loam::api::Phase;
 use serde_json::json;
 
 use super::{Gate, operated};
-use crate::team::{NAME, assert_has, auto, manifest, message, module, succeeded, with};
+use crate::team::{NAME, ONE, assert_has, auto, message, module, succeeded, with};
 
 const STATE: &str = "tfstate-default-app";
-const ONE: &str = r#"resource "terraform_data" "a" {}"#;
 
 #[tokio::test]
 async fn tofu_finds_no_changes_in_what_a_workspace_applied() {
@@ -70,8 +69,7 @@ async fn a_saved_plan_other_than_the_reviewed_one_is_not_applied() {
     let (team, _controller) = operated("swapped").await;
     team.workspace(module(ONE)).await;
     let (reviewed, _) = team.review().await;
-    team.create::<Plan>(manifest("Plan", "other", json!({"workspace": NAME, "refresh": false}))).await;
-    team.phase("other", Phase::AwaitingApproval).await;
+    team.one_off("other", json!({"refresh": false}), Phase::AwaitingApproval).await;
     let saved = team.api::<Secret>().list(&ListParams::default().labels("loam.dev/stage=plan")).await.unwrap();
     let of =
         |plan: &str| saved.iter().find(|it| it.metadata.owner_references.iter().flatten().any(|by| by.name == plan));
@@ -123,7 +121,7 @@ async fn a_second_workspace_on_one_state_waits_for_the_first_to_go() {
     team.workspace(auto(ONE)).await;
     team.until("UpToDate").await;
     let spec = with(auto(ONE), json!({"state": {"secretSuffix": NAME}}));
-    team.create::<Workspace>(manifest("Workspace", "another", spec)).await;
+    team.named("another", spec).await;
     let stopped = team.until_of("another", "StateConflict").await;
     assert!(stopped.holds("Stalled") && stopped.current_plan.is_none());
     assert_has(message(&stopped), &["Workspace app", STATE]);
@@ -140,7 +138,7 @@ async fn two_spellings_of_one_state_conflict() {
     };
     team.workspace(spelt("eu", "west-db")).await;
     team.until("UpToDate").await;
-    team.create::<Workspace>(manifest("Workspace", "another", spelt("eu-west", "db"))).await;
+    team.named("another", spelt("eu-west", "db")).await;
     assert_has(message(&team.until_of("another", "StateConflict").await), &["tfstate-eu-west-db"]);
     assert_eq!(team.plans().await.len(), 1);
 }
@@ -149,7 +147,7 @@ async fn two_spellings_of_one_state_conflict() {
 async fn the_longest_name_that_ends_in_a_number_has_its_state() {
     let (team, _controller) = operated("longest").await;
     let name = format!("{}-1", "a".repeat(61));
-    team.create::<Workspace>(manifest("Workspace", &name, auto(ONE))).await;
+    team.named(&name, auto(ONE)).await;
     assert_eq!(team.until_of(&name, "UpToDate").await.resource_count, Some(1));
     assert!(team.secret_names().await.contains(&format!("tfstate-default-{name}-state")));
 }

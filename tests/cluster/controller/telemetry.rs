@@ -5,7 +5,6 @@ use std::process::Command;
 use std::sync::{Arc, Mutex};
 
 use axum::body::Bytes;
-use k8s_openapi::api::core::v1::Secret;
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
 use prost::Message;
 use serde_json::{Value, json};
@@ -31,7 +30,7 @@ async fn every_line_is_json_and_a_run_is_traced_under_its_reconcile_with_no_secr
     let (team, (endpoint, bodies)) = (team("telemetry").await, collector().await);
     let env = [("OTEL_EXPORTER_OTLP_ENDPOINT", &*endpoint), ("OTEL_BSP_SCHEDULE_DELAY", "100")];
     let controller = Controller::start_with(&team, &["--log-format=json"], &env);
-    team.create::<Secret>(json!({"metadata": {"name": "api"}, "stringData": {"token": CANARY}})).await;
+    team.secret("api", json!({"token": CANARY})).await;
     let quotes = r#"variable "token" {}
         resource "terraform_data" "a" {
           provisioner "local-exec" { command = "echo ${nonsensitive(var.token)}; exit 1" }

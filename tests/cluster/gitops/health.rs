@@ -69,8 +69,7 @@ async fn live_a_life(team: &Team) {
 
     team.edit(step(json!(2))).await;
     team.review().await;
-    team.create::<Plan>(manifest("Plan", "one-off", json!({"workspace": NAME}))).await;
-    team.phase("one-off", Phase::AwaitingApproval).await;
+    team.one_off("one-off", json!({}), Phase::AwaitingApproval).await;
     for value in [3, 4] {
         team.edit(step(json!(value))).await;
         team.approve(&team.review().await.0).await;

@@ -13,7 +13,7 @@ use super::{PLUGIN, command, grant_roles, hostile_status, plugin, refused, stage
 use crate::controller::{Gate, operated, team};
 use crate::servers::packages::GitServer;
 use crate::support::kubeconfig;
-use crate::team::{NAME, assert_has, auto, manifest, module, succeeded, with};
+use crate::team::{NAME, assert_has, auto, module, succeeded, with};
 
 /// Reads up to the line that holds `wanted`.
 fn read_until(output: &mut impl BufRead, wanted: &str) -> String {
@@ -124,7 +124,7 @@ async fn replanning_waits_for_a_new_plan_after_a_rejection_and_for_a_dependency(
     let mut replan = replan.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     read_until(&mut BufReader::new(replan.stderr.as_mut().unwrap()), "Workspace base, which does not exist");
     assert_has(&admin(&["status"]), &["DEPENDENCIES\nbase  (not listed)\n└─ app  DependencyNotReady"]);
-    team.create::<Workspace>(manifest("Workspace", "base", auto("output \"id\" { value = 1 }"))).await;
+    team.named("base", auto("output \"id\" { value = 1 }")).await;
     assert_has(&succeeded(replan.wait_with_output().unwrap()), &["AwaitingApproval", "1 to add"]);
     team.review().await;
     assert_has(&admin(&["status", "base"]), &["base  UpToDate\n└─ app  AwaitingApproval"]);

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use crate::controller::install;
 use crate::support::{eventually, kubeconfig};
-use crate::team::{NAME, Team, assert_has, manifest};
+use crate::team::{Team, assert_has};
 
 const PLUGIN: &str = env!("CARGO_BIN_EXE_kubectl-loam");
 
@@ -47,7 +47,7 @@ async fn grant_roles(team: &Team) {
 
 /// A Plan with this status, for a namespace with no controller.
 async fn stage(team: &Team, name: &str, status: Value) {
-    team.create::<Plan>(manifest("Plan", name, json!({"workspace": NAME}))).await;
+    team.ask(name, json!({})).await;
     let status = Patch::Merge(json!({"status": status}));
     team.api::<Plan>().patch_status(name, &Default::default(), &status).await.unwrap();
 }

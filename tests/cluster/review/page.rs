@@ -3,13 +3,13 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use loam::api::{Phase, Plan, Workspace};
+use loam::api::{Phase, Plan};
 use serde_json::{Value, json};
 
 use super::browser::{Browser, Server};
 use super::{command, grant_roles, hostile_status, plugin, refused, stage};
 use crate::controller::{Gate, operated, team};
-use crate::team::{NAME, Team, assert_has, auto, manifest, module, succeeded, with};
+use crate::team::{NAME, Team, assert_has, auto, module, succeeded, with};
 
 const TAB: &str = "\u{e004}";
 const ENTER: &str = "\u{e007}";
@@ -38,8 +38,8 @@ async fn a_plan_is_opened_read_approved_and_applied() {
     let ((team, _controller), gate) = (operated("page").await, Gate::new());
     grant_roles(&team).await;
     team.workspace(service("staging", r#"resource "terraform_data" "legacy" { input = random_pet.cluster.id }"#)).await;
-    team.create::<Workspace>(manifest("Workspace", "broken", module("resource {"))).await;
-    team.create::<Workspace>(manifest("Workspace", "network", auto(r#"output "id" { value = 1 }"#))).await;
+    team.named("broken", module("resource {")).await;
+    team.named("network", auto(r#"output "id" { value = 1 }"#)).await;
     let (first, _) = team.review().await;
     team.approve(&first).await;
     team.until("UpToDate").await;

@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use base64::Engine;
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use k8s_openapi::api::core::v1::ConfigMap;
 use loam::api::Workspace;
 use loam::api::review::{GRAPH, PLAN_JSON, part};
 use serde_json::{Value, json};
@@ -119,7 +119,7 @@ fn change<'a>(plan: &'a Value, name: &str) -> &'a Value {
 async fn no_canary_is_published_before_or_after_an_apply() {
     let (team, controller) = operated("hidden").await;
     let data = json!({"token": FROM_SECRET, "size": "987654321"});
-    team.create::<Secret>(json!({"metadata": {"name": "s"}, "stringData": data})).await;
+    team.secret("s", data).await;
     let files = json!({"main.tf": MAIN, "child/main.tf": CHILD, "secret.txt": "canary-data-source",
         "terraform.tfvars": "from_file = \"canary-file\""});
     let public = |value: &str| json!([{"name": "public", "value": value}]);
@@ -169,8 +169,7 @@ async fn what_a_secret_replaces_is_hidden_and_what_is_held_back_is_listed_withou
     let open = json!([{"name": "long", "value": "canary-old"}, {"name": "short", "value": "canary"}]);
     team.workspace(with(auto(main), json!({"variables": open}))).await;
     let first = team.until("UpToDate").await.current_plan.unwrap();
-    team.create::<Secret>(json!({"metadata": {"name": "s"}, "stringData": {"long": FROM_SECRET, "short": "4711"}}))
-        .await;
+    team.secret("s", json!({"long": FROM_SECRET, "short": "4711"})).await;
     let later = r#"
     resource "terraform_data" "keys" { for_each = toset([terraform_data.a.id]) }
     resource "terraform_data" "later" {

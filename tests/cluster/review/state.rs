@@ -2,13 +2,12 @@
 
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::api::Patch;
-use loam::api::Workspace;
 use loam::state::{LockInfo, Store};
 use serde_json::{Value, json};
 
 use super::{plugin, refused};
 use crate::controller::operated;
-use crate::team::{NAME, assert_has, auto, manifest, module, succeeded, with};
+use crate::team::{NAME, assert_has, auto, module, succeeded, with};
 
 const MAIN: &str = r#"
 resource "terraform_data" "a" { input = "plain" }
@@ -21,7 +20,7 @@ async fn the_state_is_read_edited_restored_and_unlocked() {
     team.workspace(auto(MAIN)).await;
     team.until("UpToDate").await;
     let twin = with(module(""), json!({"state": {"secretSuffix": NAME}}));
-    team.create::<Workspace>(manifest("Workspace", "twin", twin)).await;
+    team.named("twin", twin).await;
     team.until_of("twin", "StateConflict").await;
     drop(controller);
     let run = |line: &str| plugin(&team, "admin", &line.split(' ').collect::<Vec<_>>());

@@ -6,12 +6,11 @@ mod runs;
 mod saved;
 mod versions;
 
-use k8s_openapi::api::core::v1::Secret;
-use loam::api::{Failure, Phase, Plan, PlanStatus};
+use loam::api::{Failure, Phase};
 use serde_json::{Value, json};
 
 use crate::controller::Controller;
-use crate::team::{NAME, Team, assert_has, manifest, succeeded};
+use crate::team::{NAME, Team, assert_has, succeeded};
 
 /// A module whose one resource and one output hold `text`.
 fn saying(text: &str) -> String {
@@ -23,24 +22,12 @@ fn auto_from(source: Value) -> Value {
 }
 
 impl Team {
-    async fn secret(&self, name: &str, keys: Value) {
-        self.api::<Secret>().delete(name, &Default::default()).await.ok();
-        self.create::<Secret>(json!({"metadata": {"name": name}, "stringData": keys})).await;
-    }
-
     /// Waits until the Workspace is ready, with this in its output `said`, and returns the applied revision.
     async fn until_said(&self, text: &str) -> String {
         let said = |status: &loam::api::WorkspaceStatus| {
             status.outputs.get("said") == Some(&json!(text)) && status.ready().unwrap().reason == "UpToDate"
         };
         self.status_of(NAME, said).await.last_applied_revision.unwrap_or_default()
-    }
-
-    /// Makes a Plan with these fields, and waits for the phase.
-    async fn one_off(&self, name: &str, mut spec: Value, phase: Phase) -> PlanStatus {
-        spec["workspace"] = json!(NAME);
-        self.create::<Plan>(manifest("Plan", name, spec)).await;
-        self.phase(name, phase).await
     }
 
     /// Changes the spec, and waits for a Plan to fail with these words.

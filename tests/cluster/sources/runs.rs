@@ -2,16 +2,14 @@
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::Patch;
-use loam::api::{Failure, Phase, Plan};
+use loam::api::{Failure, Phase};
 use loam::state::{InDoubt, LockInfo, Mutation, Store};
 use rustix::process::Signal;
 use serde_json::json;
 
 use crate::controller::operated;
 use crate::servers::packages::GitServer;
-use crate::team::{NAME, assert_has, auto, manifest, module, with};
-
-const ONE: &str = r#"resource "terraform_data" "a" {}"#;
+use crate::team::{NAME, ONE, assert_has, auto, module, with};
 
 #[tokio::test]
 async fn a_run_that_waits_for_the_lock_heeds_cancel_and_sigterm() {
@@ -21,7 +19,7 @@ async fn a_run_that_waits_for_the_lock_heeds_cancel_and_sigterm() {
     let (store, lock) = (team.store(NAME), LockInfo::new("OperationTypePlan"));
     store.lock(&lock).await.unwrap();
 
-    team.create::<Plan>(manifest("Plan", "cancelled", json!({"workspace": NAME}))).await;
+    team.ask("cancelled", json!({})).await;
     controller.logged("waiting for the state's lock stage=plan").await;
     team.answer("cancelled", json!({"cancel": true})).await.unwrap();
     controller.logged("stopping cause=Cancel").await;
@@ -69,8 +67,7 @@ async fn damage_that_an_apply_finds_is_a_failure_of_its_own_kind() {
     let (team, controller) = operated("damaged").await;
     team.workspace(auto(ONE)).await;
     team.until("UpToDate").await;
-    team.create::<Plan>(manifest("Plan", "destroy", json!({"workspace": NAME, "mode": "Destroy"}))).await;
-    team.phase("destroy", Phase::AwaitingApproval).await;
+    team.one_off("destroy", json!({"mode": "Destroy"}), Phase::AwaitingApproval).await;
     // Held, so that the run starts on a sound state and reads a damaged one.
     let store = team.store(NAME);
     loam::run::lock(&store, "test", std::time::Duration::MAX, &Default::default()).await.unwrap();

@@ -25,7 +25,7 @@ async fn a_blob_grows_shrinks_and_goes_without_a_trace() {
     assert!(secrets(&namespace).await.iter().all(|secret| secret.owner_references().is_empty()));
 
     blob.delete().await.unwrap();
-    assert_eq!(secret_names(&namespace).await, [""; 0]);
+    assert_eq!(namespace.secret_names().await, [""; 0]);
 }
 
 #[tokio::test]

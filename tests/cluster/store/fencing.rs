@@ -54,7 +54,7 @@ async fn a_holder_that_was_taken_over_can_write_nothing() {
     stale.unlock().await.unwrap();
 
     assert_eq!(store(&namespace).read().await.unwrap(), before);
-    assert_eq!(secret_names(&namespace).await, [ANNEX, JOURNAL, HEAD]);
+    assert_eq!(namespace.secret_names().await, [ANNEX, JOURNAL, HEAD]);
     let lease = namespace.api::<Lease>().get(LEASE).await.unwrap().spec.unwrap();
     assert_eq!((lease.holder_identity.is_some(), lease.lease_transitions), (true, Some(1)));
     next.commit(&before.state, &[]).await.unwrap();

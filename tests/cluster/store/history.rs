@@ -77,7 +77,7 @@ async fn a_state_is_copied_whole_to_another_namespace_and_back() {
     assert_fails(original.copy_to(&copy).await, "already holds a state");
 
     original.delete().await.unwrap();
-    assert_eq!(secret_names(&home).await, [""; 0]);
+    assert_eq!(home.secret_names().await, [""; 0]);
     copy.copy_to(&original).await.unwrap();
     assert!(store(&home).read().await.unwrap() == expected);
 }

@@ -52,7 +52,7 @@ async fn a_small_apply_takes_few_objects_and_calls() {
     let record = [("GET", LEASE), ("PUT", JOURNAL), ("PUT", HEAD), ("PUT", JOURNAL)];
     let commit_and_unlock = [("PUT", HEAD), ("PUT", JOURNAL), ("PUT", ANNEX), ("PUT", LEASE)];
     assert_eq!(calls, [&lock_and_read[..], &record, &commit_and_unlock].concat());
-    assert_eq!(secret_names(&namespace).await, [ANNEX, JOURNAL, HEAD]);
+    assert_eq!(namespace.secret_names().await, [ANNEX, JOURNAL, HEAD]);
 }
 
 #[tokio::test]

@@ -111,10 +111,6 @@ async fn secrets(namespace: &Namespace) -> Vec<Secret> {
     namespace.api::<Secret>().list(&Default::default()).await.unwrap().items
 }
 
-async fn secret_names(namespace: &Namespace) -> Vec<String> {
-    secrets(namespace).await.iter().map(Secret::name_any).collect()
-}
-
 async fn bytes_in_secrets(namespace: &Namespace) -> usize {
     secrets(namespace)
         .await

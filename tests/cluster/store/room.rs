@@ -55,7 +55,7 @@ async fn a_run_records_on_while_nobody_gives_it_room() {
     }
     assert!(store(&namespace).read().await.unwrap().state == state(2, &[20_000; 5]));
     run.unlock().await.unwrap();
-    assert_eq!(secret_names(&namespace).await, [ANNEX, JOURNAL, HEAD]);
+    assert_eq!(namespace.secret_names().await, [ANNEX, JOURNAL, HEAD]);
 }
 
 #[tokio::test]

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1;
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::{Api, Client, Config, Resource};
+use kube::{Api, Client, Config, Resource, ResourceExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
@@ -74,6 +74,11 @@ impl Namespace {
         K: Clone + std::fmt::Debug + Serialize + DeserializeOwned,
     {
         self.api().create(&Default::default(), &serde_json::from_value(manifest).unwrap()).await.unwrap()
+    }
+
+    pub async fn secret_names(&self) -> Vec<String> {
+        let secrets = self.api::<v1::Secret>().list_metadata(&Default::default()).await.unwrap();
+        secrets.iter().map(ResourceExt::name_any).collect()
     }
 
     pub fn kubectl(&self, arguments: &[&str]) -> Output {
