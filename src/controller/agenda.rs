@@ -90,6 +90,11 @@ impl Agenda {
         self.0.get_mut(key).into_iter().for_each(|entry| entry.due = Some(Instant::now() + after));
     }
 
+    /// Whether a reconcile has begun since it was last forgotten.
+    pub fn has(&self, key: &Key) -> bool {
+        self.0.contains_key(key)
+    }
+
     pub fn forget(&mut self, key: &Key) {
         self.0.remove(key);
     }

@@ -75,9 +75,11 @@ pub async fn clear_leftovers(scope: Scope<'_>) -> Result<()> {
     // In this order, so that the Plans of a Workspace that was made just now are not taken for leftovers.
     let observed = observe::children(scope).await?;
     if observe::workspace(scope).await?.is_some() {
-        // It is another shard's.
-        forget(scope);
-        leave_slot(scope);
+        // It is another shard's, unless it was made just now and its first reconcile has begun meanwhile.
+        if !locked(&scope.context.agenda).has(scope.key) {
+            forget(scope);
+            leave_slot(scope);
+        }
         return Ok(());
     }
     tend_leftovers(scope, observed).await
