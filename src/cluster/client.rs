@@ -10,11 +10,7 @@ const CALL_DEADLINE: Duration = Duration::from_secs(20);
 /// Longer than the server keeps a watch open, so that only a dead connection meets it.
 const IDLE_DEADLINE: Duration = Duration::from_secs(310);
 
-/// Connects with `KUBECONFIG`, `~/.kube/config` or the Pod's service account.
-pub async fn connect() -> Result<Client> {
-    client(infer_config().await?)
-}
-
+/// From `KUBECONFIG`, `~/.kube/config` or the Pod's service account.
 pub async fn infer_config() -> Result<Config> {
     Config::infer().await.map_err(unusable)
 }
@@ -31,6 +27,14 @@ pub fn client(mut config: Config) -> Result<Client> {
 /// Bounds one call, the client's own retries included. A write that meets the deadline may still have happened.
 pub async fn deadline<T>(call: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
     tokio::time::timeout(CALL_DEADLINE, call).await.map_err(|elapsed| kube::Error::Service(elapsed.into()))?
+}
+
+/// The HTTP status, if the server answered.
+pub fn status_code(error: &kube::Error) -> Option<u16> {
+    match error {
+        kube::Error::Api(status) => Some(status.code),
+        _ => None,
+    }
 }
 
 fn unusable(cause: impl std::fmt::Display) -> Diagnostics {

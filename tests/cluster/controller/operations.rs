@@ -10,9 +10,7 @@ use serde_json::json;
 
 use super::{Controller, Gate, install, operated, team};
 use crate::support::{eventually, kubeconfig};
-use crate::team::{assert_has, auto, manifest, module, succeeded};
-
-const ONE: &str = r#"resource "terraform_data" "a" {}"#;
+use crate::team::{ONE, assert_has, auto, manifest, module, succeeded};
 
 async fn get(controller: &Controller, path: &str) -> String {
     let mut stream = TcpStream::connect(controller.logged("metrics on ").await).unwrap();
@@ -20,6 +18,10 @@ async fn get(controller: &Controller, path: &str) -> String {
     let mut reply = String::new();
     stream.read_to_string(&mut reply).unwrap();
     reply
+}
+
+async fn until_metric(controller: &Controller, text: &str) {
+    eventually(text, async || get(controller, "/metrics").await.contains(text).then_some(())).await;
 }
 
 #[tokio::test]
@@ -37,9 +39,7 @@ async fn a_standby_acts_only_once_the_leader_is_gone_and_the_apply_goes_on() {
 
     leader.signal(Signal::TERM);
     assert!(leader.process.wait().unwrap().success());
-    let looked =
-        async || get(&standby, "/metrics").await.contains(r#"loam_reconciles_total{result="ok"}"#).then_some(());
-    eventually("the standby to look at the run", looked).await;
+    until_metric(&standby, r#"loam_reconciles_total{result="ok"}"#).await;
     gate.open();
     assert_eq!(team.until("UpToDate").await.resource_count, Some(3));
     assert_eq!((team.plans().await.len(), gate.passes()), (1, 1));
@@ -64,8 +64,7 @@ async fn a_restart_writes_nothing_and_finds_the_plans_that_came_and_went_meanwhi
     team.phase("mine", Phase::AwaitingApproval).await;
     let is_new = |status: &WorkspaceStatus| status.current_plan.as_ref().is_some_and(|plan| *plan != lost);
     team.status_of("emptied", is_new).await;
-    let all_wait = r#"loam_workspaces{reason="AwaitingApproval"} 3"#;
-    eventually("all three", async || get(&second, "/metrics").await.contains(all_wait).then_some(())).await;
+    until_metric(&second, r#"loam_workspaces{reason="AwaitingApproval"} 3"#).await;
     assert_has(&get(&second, "/metrics").await, &[r#"loam_runs_started_total{stage="plan"} 2"#]);
     assert_eq!(team.api::<Workspace>().get("resting").await.unwrap().metadata, before.metadata);
 }
@@ -87,12 +86,10 @@ async fn a_silent_leader_is_replaced_and_steps_down_when_it_wakes() {
 async fn max_runs_queues_and_the_selector_leaves_others_alone() {
     let (team, gate) = (team("limits").await, Gate::new());
     let controller = Controller::start(&team, &["--max-runs", "1", "--selector", "shard!=other"]);
-    let mut foreign = manifest("Workspace", "foreign", auto(ONE));
-    foreign["metadata"]["labels"] = json!({"shard": "other"});
-    team.create::<Workspace>(foreign).await;
+    team.in_shard("other", "foreign", auto(ONE)).await;
     team.workspace(auto(&gate.module())).await;
     gate.reached().await;
-    team.create::<Workspace>(manifest("Workspace", "second", auto(ONE))).await;
+    team.named("second", auto(ONE)).await;
     team.until_of("second", "Queued").await;
     team.named("broken", json!({"source": {"configMap": {"name": "absent"}}})).await;
     team.until_of("broken", "InputMissing").await;
@@ -101,6 +98,8 @@ async fn max_runs_queues_and_the_selector_leaves_others_alone() {
         &get(&controller, "/metrics").await,
         &[&runs[..], &[r#"loam_workspace_conditions{type="Stalled"} 1"#]].concat(),
     );
+    succeeded(team.kubectl(&["label", "workspace", "broken", "shard=other"]));
+    until_metric(&controller, r#"loam_workspace_conditions{type="Stalled"} 0"#).await;
     gate.open();
     team.until_of("second", "UpToDate").await;
     assert_eq!(team.api::<Workspace>().get("foreign").await.unwrap().status.unwrap().observed_generation, -1);
@@ -135,11 +134,11 @@ async fn runs_need_no_usable_home() {
 #[tokio::test]
 async fn a_queued_workspace_that_becomes_unreadable_gives_up_its_turn() {
     let (team, gate) = (team("turns").await, Gate::new());
-    let _controller = Controller::start(&team, &["--max-runs", "1"]);
+    let controller = Controller::start(&team, &["--max-runs", "1"]);
     team.workspace(auto(&gate.module())).await;
     gate.reached().await;
     for name in ["deep", "last"] {
-        team.create::<Workspace>(manifest("Workspace", name, auto(ONE))).await;
+        team.named(name, auto(ONE)).await;
         team.until_of(name, "Queued").await;
     }
     let deep = (0..150).fold(json!(1), |inner, _| json!([inner]));
@@ -147,6 +146,7 @@ async fn a_queued_workspace_that_becomes_unreadable_gives_up_its_turn() {
     succeeded(team.kubectl(&["patch", "workspace", "deep", "--type=merge", "-p", &patch]));
     gate.open();
     team.until_of("last", "UpToDate").await;
+    until_metric(&controller, r#"loam_workspace_conditions{type="Stalled"} 1"#).await;
 }
 
 #[tokio::test]
@@ -154,7 +154,7 @@ async fn a_controller_waits_a_moment_for_its_rights() {
     let team = team("early").await;
     install(&team, &["rbac.yaml"]);
     succeeded(team.kubectl(&["delete", "rolebinding", "--all"]));
-    let controller = Controller::spawn(&team, &[], &[]);
+    let controller = Controller::serve(&team, &team, &[], &[]);
     controller.logged("waiting to list Workspaces").await;
     install(&team, &["rbac.yaml"]);
     controller.logged("leading").await;
