@@ -82,7 +82,7 @@ impl<'a> Session<'a> {
 
     pub async fn store(&self, root: &Module, location: &Location) -> Result<Arc<dyn Store>> {
         let Run { dir, data_dir, workspace, .. } = &self.run;
-        let backend = self.declared_backend(root)?.in_effect(dir, data_dir)?;
+        let backend = self.declared_backend(root)?.in_effect(dir, data_dir).await?;
         match &location.state {
             Some(path) if backend.is_local() => Ok(Arc::new(LocalStore::new(dir.join(path)))),
             Some(_) => Err(Diagnostic::error("-state works only with the local backend").into()),

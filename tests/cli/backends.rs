@@ -71,6 +71,31 @@ fn a_changed_backend_waits_for_reconfigure() {
 }
 
 #[test]
+fn a_new_block_leaves_no_other_workspace_behind() {
+    let folder = Folder::new(ONE);
+    folder.ok("TF_WORKSPACE=prod apply -auto-approve");
+    set_backend(&folder, "backend \"local\" { path = \"only-the-default.tfstate\" }");
+    folder.ok("TF_WORKSPACE=prod plan -detailed-exitcode");
+    set_backend(&folder, "backend \"local\" { workspace_dir = \"elsewhere\" }");
+    for line in ["TF_WORKSPACE=prod plan", "init"] {
+        folder.fails(line, "terraform.tfstate.d/prod/terraform.tfstate holds objects");
+    }
+    folder.ok("init -migrate-state");
+    std::fs::remove_dir_all(folder.path(".terraform")).unwrap();
+    folder.ok("TF_WORKSPACE=prod plan -detailed-exitcode");
+}
+
+#[test]
+fn a_new_block_leaves_no_journal_behind() {
+    let folder = Folder::new(
+        "resource \"terraform_data\" \"cut\" {\n provisioner \"local-exec\" { command = \"kill -9 $PPID\" }\n}",
+    );
+    assert_eq!(folder.run("apply -auto-approve").code, None);
+    set_backend(&folder, "backend \"local\" { path = \"new.tfstate\" }");
+    folder.fails("plan", "terraform.tfstate holds objects");
+}
+
+#[test]
 fn the_kubernetes_backend_takes_no_cluster_from_its_surroundings() {
     let folder = Folder::new(ONE);
     let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();

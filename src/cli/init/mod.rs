@@ -60,7 +60,7 @@ async fn choose_backend(session: &Session<'_>, root: &Module, args: &Init) -> Re
     let backend = if args.migrates() {
         super::state::migrate(session, root, overrides, &args.locking, args.force_copy, may_ask(args.input)).await?
     } else {
-        session.declared_backend(root)?.init(&run.dir, &run.data_dir, overrides, args.reconfigure)?
+        session.declared_backend(root)?.init(&run.dir, &run.data_dir, overrides, args.reconfigure).await?
     };
     Ok(backend.open(&run.dir, &run.workspace).await?.read().await?.state)
 }

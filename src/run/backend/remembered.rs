@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Backend, DEFAULT_STATE, Settings};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::state::State;
+use crate::state::{LocalStore, Store};
 
 const OWN_FILE: &str = "loam-backend.json";
 
@@ -36,22 +36,22 @@ pub fn selected_workspace(data_dir: &Path) -> Result<String> {
 
 impl Backend {
     /// The backend to use, given the declared one.
-    pub fn in_effect(&self, dir: &Path, data_dir: &Path) -> Result<Self> {
+    pub async fn in_effect(&self, dir: &Path, data_dir: &Path) -> Result<Self> {
         match self.remembered(data_dir)? {
             Some(effective) => Ok(effective),
-            None => self.check_nothing_is_left(dir).map(|()| self.clone()),
+            None => self.check_nothing_is_left(dir).await.map(|()| self.clone()),
         }
     }
 
     /// Remembers the declared backend, with `overrides` over its arguments.
-    pub fn init(&self, dir: &Path, data_dir: &Path, overrides: Settings, reconfigure: bool) -> Result<Self> {
+    pub async fn init(&self, dir: &Path, data_dir: &Path, overrides: Settings, reconfigure: bool) -> Result<Self> {
         let earlier = if reconfigure { None } else { self.remembered(data_dir)? };
         let mut effective = earlier.clone().unwrap_or_else(|| self.clone());
         effective.settings.0.extend(overrides.0);
         effective.check()?;
         match earlier {
             Some(earlier) if earlier != effective => return Err(changed().into()),
-            None if !reconfigure => effective.check_nothing_is_left(dir)?,
+            None if !reconfigure => effective.check_nothing_is_left(dir).await?,
             _ => {}
         }
         self.remember(data_dir, &effective).map(|()| effective)
@@ -100,18 +100,21 @@ impl Backend {
     }
 
     /// A block may have been added to a module that was applied without one.
-    fn check_nothing_is_left(&self, dir: &Path) -> Result<()> {
-        let default = dir.join(DEFAULT_STATE);
-        if self.is_local() && self.local_path(dir, "default") == default {
-            return Ok(());
+    async fn check_nothing_is_left(&self, dir: &Path) -> Result<()> {
+        let implied = Self::implied();
+        for workspace in std::iter::once("default".into()).chain(implied.workspaces(dir).await?) {
+            let path = implied.local_path(dir, &workspace);
+            let stays = self.is_local() && self.local_path(dir, &workspace) == path;
+            // Through the store, since the objects of a killed apply are only in the journal.
+            if stays || LocalStore::new(path.clone()).read().await?.state.objects.is_empty() {
+                continue;
+            }
+            let name = path.strip_prefix(dir).unwrap_or(&path).display();
+            return Err(Diagnostic::error(format!("{name} holds objects, but the backend keeps its state elsewhere"))
+                .hint("Run `loam init -migrate-state` to take them along, or `loam init -reconfigure` to leave them.")
+                .into());
         }
-        let Some(bytes) = read(&default)?.filter(|bytes| !bytes.is_empty()) else { return Ok(()) };
-        if State::from_json(&bytes)?.objects.is_empty() {
-            return Ok(());
-        }
-        Err(Diagnostic::error(format!("{DEFAULT_STATE} holds objects, but the backend keeps its state elsewhere"))
-            .hint("Run `loam init -migrate-state` to take them along, or `loam init -reconfigure` to leave them.")
-            .into())
+        Ok(())
     }
 }
 
