@@ -51,6 +51,16 @@ fn what_opentofus_init_was_told_is_used() {
 }
 
 #[test]
+fn a_flag_that_opentofu_remembered_as_a_bool_is_no_change() {
+    let folder = Folder::new(ONE);
+    set_backend(&folder, "backend \"kubernetes\" { secret_suffix = \"s\" }");
+    let stock = serde_json::json!({"type": "kubernetes", "config": {"secret_suffix": "s", "insecure": false}});
+    folder.write(".terraform/terraform.tfstate", &serde_json::json!({"backend": stock}).to_string());
+    folder.fails("init -backend-config=insecure=true", "The backend has changed");
+    folder.fails("init -backend-config=insecure=false", "names no cluster");
+}
+
+#[test]
 fn a_changed_backend_waits_for_reconfigure() {
     let folder = Folder::applied(ONE);
     folder.write("name.tf", "variable \"name\" { default = \"a\" }\nlocals { file = \"${var.name}.tfstate\" }");

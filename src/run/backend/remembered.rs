@@ -50,7 +50,8 @@ impl Backend {
         effective.settings.0.extend(overrides.0);
         effective.check()?;
         match earlier {
-            Some(earlier) if earlier != effective => return Err(changed().into()),
+            // By their text: a stock tool remembers `-backend-config=insecure=true` as a bool.
+            Some(earlier) if !effective.is_part_of(&earlier) => return Err(changed().into()),
             None if !reconfigure => effective.check_nothing_is_left(dir).await?,
             _ => {}
         }
