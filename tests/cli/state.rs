@@ -33,6 +33,24 @@ fn list_filters_by_address_and_id() {
 }
 
 #[test]
+fn each_address_selects_all_of_its_instances_and_no_neighbour() {
+    let folder = sample();
+    folder.ok("state mv terraform_data.n 'module.m[\"x\"].module.deep.terraform_data.n'");
+    folder.ok("state mv terraform_data.a module.m2.terraform_data.a");
+    for (filter, count) in [
+        ("module.m", 13),
+        ("'module.m[\"x\"]'", 12),
+        ("'module.m[\"x\"].terraform_data.inner'", 1),
+        ("'module.m[\"x\"].module.deep.terraform_data.n'", 11),
+        ("'module.m[\"x\"].module.deep.terraform_data.n[1]'", 1),
+        ("module.m2 terraform_data.user module.m2.terraform_data.a", 2),
+    ] {
+        assert_eq!(folder.ok(&format!("state list {filter}")).lines().count(), count, "{filter}");
+    }
+    folder.fails("state list module.m module.m3", "nothing at module.m3");
+}
+
+#[test]
 fn moves_and_removals_end_as_opentofus_do() {
     let (ours, theirs) = (sample(), Folder::new(""));
     theirs.write("terraform.tfstate", &ours.read("terraform.tfstate"));

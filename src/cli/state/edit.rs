@@ -184,13 +184,20 @@ fn require(state: &State) -> Result<()> {
 /// The instances that the targets name, or with no target all. Each target must name some.
 fn select(state: &State, targets: &[Target]) -> Result<BTreeSet<InstanceAddress>> {
     require(state)?;
-    let instances = || state.objects.keys().map(|address| &address.instance);
-    if let Some(target) = targets.iter().find(|target| !instances().any(|address| target.contains(address))) {
-        return Err(not_found(state, target).into());
+    let instances: Vec<_> = state.objects.keys().map(|address| &address.instance).collect();
+    if targets.is_empty() {
+        return Ok(instances.into_iter().cloned().collect());
     }
-    let named =
-        |address: &&InstanceAddress| targets.is_empty() || targets.iter().any(|target| target.contains(address));
-    Ok(instances().filter(named).cloned().collect())
+    let mut chosen = BTreeSet::new();
+    for target in targets {
+        // A missing resource or key sorts first, so all that a target names follows it directly.
+        let start = (&target.module, target.resource.as_ref().map(|(resource, key)| (resource, key)));
+        let first = instances.partition_point(|each| (&each.module, Some((&each.resource, &each.key))) < start);
+        let mut named = instances[first..].iter().copied().take_while(|each| target.contains(each)).peekable();
+        named.peek().ok_or_else(|| not_found(state, target))?;
+        chosen.extend(named.cloned());
+    }
+    Ok(chosen)
 }
 
 pub fn not_found(state: &State, address: &impl ToString) -> Diagnostic {
