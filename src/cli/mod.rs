@@ -21,7 +21,8 @@ mod terminal;
 use self::args::{Arguments, Command};
 use self::session::Session;
 use self::terminal::Terminal;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::Result;
+use crate::run::files::cannot;
 
 /// Parsing and evaluation recurse as deep as the language's limits allow.
 const STACK_BYTES: usize = 16 << 20;
@@ -73,8 +74,7 @@ async fn run(Arguments { chdir, command }: Arguments) -> Exit {
 async fn dispatch(chdir: Option<std::path::PathBuf>, command: Command, terminal: &Terminal) -> Result<Exit> {
     let started_in = session::current_dir()?;
     if let Some(dir) = chdir {
-        std::env::set_current_dir(&dir)
-            .map_err(|error| Diagnostic::error(format!("Cannot change to {}", dir.display())).detail(error))?;
+        std::env::set_current_dir(&dir).map_err(|error| cannot("change to", &dir, error))?;
     }
     let session = |common| Session::new(terminal, common, started_in);
     match command {

@@ -1,8 +1,7 @@
 //! `plan`, `apply` and `destroy`.
 
-use std::fs::{OpenOptions, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::fs::File;
+use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -15,6 +14,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::plan::{Action, Options, Plan, PlanMode, Protection, Summary};
 use crate::render;
 use crate::run::Run;
+use crate::run::files::{cannot, write_secret};
 use crate::state::{State, Store};
 
 pub async fn plan(mut session: Session<'_>, args: &args::Plan) -> Result<Exit> {
@@ -32,12 +32,12 @@ pub async fn plan(mut session: Session<'_>, args: &args::Plan) -> Result<Exit> {
     plan.check_progress(&[])?;
     let generated = args.generate_config_out.as_ref().map(|path| (path, render::generated_config(plan, config)));
     if let Some((path, text)) = generated.filter(|(_, text)| !text.is_empty()) {
-        let file = OpenOptions::new().write(true).create_new(true).open(path);
-        file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| cannot_write(path, error))?;
+        let file = File::create_new(path);
+        file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| cannot("write", path, error))?;
         println(format_args!("\nWrote the generated configuration to {}. Review it before you apply.", path.display()));
     }
     if let Some(path) = &args.out {
-        write_secret(path, &plan.to_bytes()?).map_err(|error| cannot_write(path, error))?;
+        write_secret(path, &plan.to_bytes()?).map_err(|error| cannot("write", path, error))?;
         println(format_args!("\nSaved the plan to: {}", path.display()));
         if plan.has_changes()
             && plan.blocked.is_empty()
@@ -236,17 +236,4 @@ fn conclude(session: &Session<'_>, plan: &Plan, total: Summary, state: &State) -
         ));
     }
     Exit::Success
-}
-
-/// Writes a file that only its owner can read, also over one that others could.
-fn write_secret(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path)?;
-    if file.metadata()?.is_file() {
-        file.set_permissions(Permissions::from_mode(0o600))?;
-    }
-    file.write_all(bytes)
-}
-
-fn cannot_write(path: &Path, error: io::Error) -> Diagnostic {
-    Diagnostic::error(format!("Cannot write {}", path.display())).detail(error)
 }

@@ -12,6 +12,7 @@ use crate::config::{self, Config, Folder, Inputs, Module};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::install;
 use crate::run::backend::{self, Backend};
+use crate::run::files::cannot;
 use crate::run::{self, Run};
 use crate::state::{LocalStore, Store, Stored};
 use crate::syntax::Expr;
@@ -150,8 +151,7 @@ pub fn keep<T: 'static>(value: T) -> &'static T {
 }
 
 pub fn read_file(path: &Path) -> Result<Vec<u8>> {
-    Ok(std::fs::read(path)
-        .map_err(|error| Diagnostic::error(format!("Cannot read {}", path.display())).detail(error))?)
+    Ok(std::fs::read(path).map_err(|error| cannot("read", path, error))?)
 }
 
 pub fn parse_all<T: std::str::FromStr>(texts: &[String]) -> std::result::Result<Vec<T>, T::Err> {

@@ -1,9 +1,8 @@
 //! Applying a saved plan, and committing what comes of it.
 
-use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
 use std::sync::Arc;
 
+use super::files::write_secret;
 use super::{Providers, Run};
 use crate::address::InstanceAddress;
 use crate::config::{Config, Inputs};
@@ -143,8 +142,7 @@ impl Run {
             problems.push(problem.detail("The next run reads the journal."));
             return problems;
         };
-        let file = std::fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(&path);
-        problems.push(match file.and_then(|mut file| file.write_all(&state.to_json())) {
+        problems.push(match write_secret(&path, &state.to_json()) {
             Ok(()) => problem
                 .detail(format!("The next run reads the journal. The whole state is also in {}.", path.display())),
             Err(error) => {
@@ -194,4 +192,23 @@ fn variables(plan: &Plan, config: &Config, inputs: &Inputs) -> Result<Fields> {
         }
     }
     Ok(values)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::{self, Permissions};
+    use std::os::unix::fs::PermissionsExt;
+
+    use super::*;
+
+    #[test]
+    fn a_rescued_state_is_private_also_over_an_earlier_file() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join(RESCUE_FILE);
+        fs::write(&path, "").unwrap();
+        fs::set_permissions(&path, Permissions::from_mode(0o644)).unwrap();
+        Run::new(dir.path().into()).rescue(&State::default(), Diagnostics::new());
+        assert_eq!(fs::read(&path).unwrap(), State::default().to_json());
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    }
 }

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::migrate::Migration;
 pub use self::remembered::selected_workspace;
+use super::files::cannot;
 use crate::config;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::provider::RemoteStates;
@@ -147,8 +148,7 @@ impl Backend {
             return Ok(BTreeSet::new());
         }
         let entries = std::fs::read_dir(&folder).and_then(Iterator::collect::<std::io::Result<Vec<_>>>);
-        let entries =
-            entries.map_err(|error| Diagnostic::error(format!("Cannot read {}", folder.display())).detail(error))?;
+        let entries = entries.map_err(|error| cannot("read", &folder, error))?;
         let folders = entries.iter().filter(|entry| entry.path().is_dir());
         Ok(folders.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect())
     }

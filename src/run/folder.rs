@@ -6,6 +6,7 @@ use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 
+use super::files::cannot;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::plan::File;
 
@@ -96,10 +97,6 @@ fn write(path: &Path, file: &File) -> io::Result<()> {
             fs::set_permissions(path, fs::Permissions::from_mode(*mode))
         }
     }
-}
-
-pub(super) fn cannot(verb: &str, path: &Path, error: io::Error) -> Diagnostic {
-    Diagnostic::error(format!("Cannot {verb} {}", path.display())).detail(error)
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 mod apply;
 pub mod backend;
+pub(crate) mod files;
 mod folder;
 pub mod job;
 mod lock;

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Backend, DEFAULT_STATE, Settings};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::run::files::cannot;
 use crate::state::{LocalStore, Store};
 
 const OWN_FILE: &str = "loam-backend.json";
@@ -74,7 +75,7 @@ impl Backend {
         } else {
             write(data_dir, &Remembered { version: 1, declared: self.clone(), effective: effective.clone(), stock })
         };
-        Ok(written.map_err(|error| Diagnostic::error(format!("Cannot write {}", path.display())).detail(error))?)
+        Ok(written.map_err(|error| cannot("write", &path, error))?)
     }
 
     fn remembered(&self, data_dir: &Path) -> Result<Option<Self>> {
@@ -143,7 +144,7 @@ fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     match std::fs::read(path) {
         Ok(bytes) => Ok(Some(bytes)),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(Diagnostic::error(format!("Cannot read {}", path.display())).detail(error).into()),
+        Err(error) => Err(cannot("read", path, error).into()),
     }
 }
 

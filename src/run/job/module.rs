@@ -13,7 +13,7 @@ use crate::diagnostic::{Diagnostic, Result, SourceFile};
 use crate::engine::Event;
 use crate::eval::{Evaluator, NoScope};
 use crate::run::Run;
-use crate::run::folder::cannot;
+use crate::run::files::cannot;
 use crate::state::State;
 use crate::value::{Marks, Redactor, Type, Value, json};
 
