@@ -6,7 +6,6 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use k8s_openapi::api::core::v1::{PersistentVolumeClaimSpec, PodTemplateSpec};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
@@ -16,6 +15,7 @@ use crate::address::ProviderSource;
 use crate::api::{Downloads, Limits, Ticket};
 use crate::controller::{self, CacheVolume, Jobs, Runner, Settings};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::run::on_signals;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -142,7 +142,7 @@ impl Command {
 
     async fn serve(self) -> Result<()> {
         match self {
-            Self::Controller(args) => controller::run(args.settings().await?, on_signals()?).await,
+            Self::Controller(args) => controller::run(args.settings().await?, shutdown_on_signal()?).await,
             Self::Restore { copy, namespace, into } => {
                 let client = crate::cluster::client(crate::cluster::infer_config().await?)?;
                 let copy = copy.trim_prefix("secret/");
@@ -157,7 +157,8 @@ impl Command {
                 crate::run::job::run(ticket).instrument(span).await
             }
             Self::Look { namespace, name, attached, .. } => {
-                let (client, stop) = (crate::cluster::client(crate::cluster::infer_config().await?)?, on_signals()?);
+                let (client, stop) =
+                    (crate::cluster::client(crate::cluster::infer_config().await?)?, shutdown_on_signal()?);
                 if attached {
                     let stop = stop.clone().drop_guard();
                     std::thread::spawn(move || (std::io::stdin().read_to_end(&mut Vec::new()), drop(stop)));
@@ -246,12 +247,9 @@ fn read_ticket(path: Option<PathBuf>) -> Result<Ticket> {
     Ticket::from_bytes(&bytes.map_err(|error| Diagnostic::error("Cannot read the run's ticket").detail(error))?)
 }
 
-fn on_signals() -> Result<CancellationToken> {
+fn shutdown_on_signal() -> Result<CancellationToken> {
     let shutdown = CancellationToken::new();
-    for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
-        let mut signals = signal(kind).map_err(|error| Diagnostic::error("Cannot handle signals").detail(error))?;
-        let shutdown = shutdown.clone();
-        tokio::spawn(async move { signals.recv().await.map(|()| shutdown.cancel()) });
-    }
+    let signalled = shutdown.clone();
+    on_signals(move || signalled.cancel()).map_err(|error| Diagnostic::error("Cannot handle signals").detail(error))?;
     Ok(shutdown)
 }

@@ -8,6 +8,7 @@ pub mod job;
 mod lock;
 pub mod look;
 mod providers;
+mod signals;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -19,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::folder::unpack_folder;
 pub use self::lock::lock;
 use self::providers::Providers;
+pub(crate) use self::signals::on_signals;
 use crate::config::{self, Config, Inputs, ProviderName};
 use crate::diagnostic::{Diagnostic, Diagnostics, Outcome, Result, Str};
 use crate::engine::{Console, Engine, Event, Picture, Settings};

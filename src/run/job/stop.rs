@@ -3,11 +3,11 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::tracker::Tracker;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::run::on_signals;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Cause {
@@ -25,11 +25,9 @@ pub struct Stop {
 impl Stop {
     pub fn on_signals() -> Result<Self> {
         let stop = Self::default();
-        for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
-            let mut signals = signal(kind).map_err(|error| Diagnostic::error("Cannot handle signals").detail(error))?;
-            let stop = stop.clone();
-            tokio::spawn(async move { signals.recv().await.map(|()| stop.begin(Cause::Signal)) });
-        }
+        let signalled = stop.clone();
+        on_signals(move || signalled.begin(Cause::Signal))
+            .map_err(|error| Diagnostic::error("Cannot handle signals").detail(error))?;
         Ok(stop)
     }
 

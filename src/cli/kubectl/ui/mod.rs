@@ -17,7 +17,7 @@ use kube::runtime::watcher;
 use maud::html;
 use tempfile::NamedTempFile;
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
 
 use self::guard::Guard;
 use self::html::Site;
@@ -28,6 +28,7 @@ use super::fleet::{self, Row};
 use super::listed::{AWAITING_APPROVAL, ListedPlan, ListedWorkspace};
 use crate::cli::terminal::{eprint, println};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::run::on_signals;
 
 struct App {
     cluster: Cluster,
@@ -63,7 +64,9 @@ pub async fn serve(here: Cluster, args: &Ui) -> Result<()> {
     // A missing permission or CRD is better told here than in a browser.
     app.rows().await?;
 
-    let mut terminations = signal(SignalKind::terminate()).map_err(deaf)?;
+    let stop = CancellationToken::new();
+    let signalled = stop.clone();
+    on_signals(move || signalled.cancel()).map_err(deaf)?;
     let url = format!("http://{address}{path}");
     println(&url);
     eprint("Whoever has this address acts as you. Press Ctrl-C to stop.\n");
@@ -71,11 +74,8 @@ pub async fn serve(here: Cluster, args: &Ui) -> Result<()> {
         open_browser(&url)
             .inspect_err(|why| eprint(format_args!("Cannot open a browser, so open it yourself: {why}\n")))
     });
-    tokio::select! {
-        served = axum::serve(listener, routes::router(app, guard)).into_future() => served.map_err(deaf)?,
-        _ = tokio::signal::ctrl_c() => {}
-        _ = terminations.recv() => {}
-    }
+    let serving = axum::serve(listener, routes::router(app, guard)).into_future();
+    stop.run_until_cancelled(serving).await.transpose().map_err(deaf)?;
     Ok(())
 }
 
