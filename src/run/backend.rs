@@ -86,6 +86,7 @@ impl Backend {
         let Some(block) = block else { return Ok(Self::implied()) };
         let mut backend = Self::new(&block.kind);
         let located = |errors: Diagnostics| errors.map(|error| error.at(&block.span));
+        // An unsupported kind is named before its arguments can fail.
         backend.check().map_err(located)?;
         backend.settings.read(&block.body, evaluate)?;
         backend.check().map_err(located)?;

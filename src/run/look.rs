@@ -15,8 +15,9 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{MissedTickBehavior, timeout};
 
+use super::job;
 use crate::api::look::{Answer, Answers, Question, Questions, Subject, answers_of};
-use crate::api::{Downloads, RemoteSource, shorten};
+use crate::api::{Downloads, shorten};
 use crate::cluster::Blob;
 use crate::diagnostic::Result;
 
@@ -112,7 +113,7 @@ impl Tasks {
         while self.set.try_join_next().is_some() {}
         groups.retain(|group| self.running.iter().all(|(running, _)| running != group));
         for group in groups {
-            let host = self.hosts.entry(host_of(&group.subject.source).into());
+            let host = self.hosts.entry(job::host(&group.subject.source));
             let turns = host.or_insert_with(|| Arc::new(Semaphore::new(AT_ONCE_PER_HOST))).clone();
             self.running.push((group.clone(), self.set.spawn(keep_looking(group, turns, self.report.clone()))));
         }
@@ -126,7 +127,7 @@ async fn keep_looking(group: Group, turns: Arc<Semaphore>, report: mpsc::Unbound
         ticks.tick().await;
         let _turn = turns.acquire().await;
         let Subject { source, credentials } = &group.subject;
-        let revision = match timeout(PATIENCE, super::job::resolve(source, credentials, &group.downloads)).await {
+        let revision = match timeout(PATIENCE, job::resolve(source, credentials, &group.downloads)).await {
             Ok(found) => found.map_err(|errors| shorten(&errors.to_string(), MAX_ERROR_BYTES)),
             Err(_) => Err(format!("the host gave no answer within {PATIENCE:?}.")),
         };
@@ -134,11 +135,4 @@ async fn keep_looking(group: Group, turns: Arc<Semaphore>, report: mpsc::Unbound
             return;
         }
     }
-}
-
-/// Only for taking turns, so a rough one will do.
-fn host_of(source: &RemoteSource) -> &str {
-    let (RemoteSource::Git { url, .. } | RemoteSource::Oci { url, .. }) = source else { return "" };
-    let host = url.split_once("://").map_or(url.split(':').next(), |(_, rest)| rest.split('/').next());
-    host.unwrap_or_default()
 }

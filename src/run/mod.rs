@@ -17,7 +17,6 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-pub use self::folder::unpack_folder;
 pub use self::lock::lock;
 use self::providers::Providers;
 pub(crate) use self::signals::on_signals;
@@ -139,7 +138,7 @@ impl Run {
     }
 
     pub async fn graph(&self, config: &Arc<Config>) -> Result<Picture> {
-        self.inspect(config, &State::default(), |engine| Ok(engine.picture())).await
+        self.inspect(config, |engine| Ok(engine.picture())).await
     }
 
     /// The schemas of the types in `state`.
@@ -152,17 +151,12 @@ impl Run {
     }
 
     pub async fn missing_provider_arguments(&self, config: &Arc<Config>) -> Result<Vec<(ProviderName, Str)>> {
-        self.inspect(config, &State::default(), Engine::missing_provider_arguments).await
+        self.inspect(config, Engine::missing_provider_arguments).await
     }
 
-    async fn inspect<T>(
-        &self,
-        config: &Arc<Config>,
-        state: &State,
-        look: impl FnOnce(&Engine) -> Result<T>,
-    ) -> Result<T> {
+    async fn inspect<T>(&self, config: &Arc<Config>, look: impl FnOnce(&Engine) -> Result<T>) -> Result<T> {
         let look = async |engine: &Engine, _: &Providers| look(engine).into();
-        self.with_engine(config, state, look).await.into_result(&mut Diagnostics::new())
+        self.with_engine(config, &State::default(), look).await.into_result(&mut Diagnostics::new())
     }
 
     async fn with_engine<T>(

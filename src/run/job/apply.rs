@@ -12,7 +12,8 @@ use crate::api::{Failure, Limits, Phase};
 use crate::config::Inputs;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::plan::File;
-use crate::run::{Run, unpack_folder};
+use crate::run::Run;
+use crate::run::folder::unpack_folder;
 use crate::state::Stored;
 
 impl Job {
@@ -70,7 +71,7 @@ impl Job {
     fn unpack(&self, files: &BTreeMap<String, File>, folder: &Path) -> Result<(Run, Inputs)> {
         self.fresh_folder()?;
         block_in_place(|| unpack_folder(files, &self.source_dir()))?;
-        let run = self.engine(folder)?;
+        let run = self.run_in(folder)?;
         let inputs = self.module_inputs(&run.dir)?;
         Ok((run, inputs))
     }

@@ -2,13 +2,14 @@
 
 mod advice;
 mod apply;
+mod backend;
 mod credentials;
 mod downloads;
 mod drift;
+mod inputs;
 mod last_applied;
 mod limits;
 mod luggage;
-mod module;
 mod planning;
 mod review;
 mod rounds;
@@ -18,6 +19,7 @@ mod source;
 mod stop;
 mod tracker;
 mod versions;
+mod work_dir;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -26,7 +28,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::{Client, Config};
 
 use self::last_applied::LastApplied;
-pub(super) use self::source::resolve;
+pub(super) use self::source::{host, resolve};
 use self::stop::{Cause, Stop};
 use self::tracker::Tracker;
 use super::lock::keep_trying;

@@ -61,7 +61,7 @@ impl Job {
     ) -> Result<Installed> {
         let recalled = self.recalled.as_ref().ok().and_then(Option::as_ref);
         let folder = recalled.map_or_else(|| self.root_folder(&source.subdir), |last| Ok(last.folder.clone()))?;
-        let run = self.engine(&folder)?;
+        let run = self.run_in(&folder)?;
         let inputs = self.module_inputs(&run.dir)?;
         let for_providers = InitOptions { preferred: pins.preferred_providers(), ..InitOptions::default() };
         // The lock file may name one that is not allowed.

@@ -1,7 +1,7 @@
 //! What a run was given from Secrets, for hiding the copies that carry no mark.
 
 use super::credentials::confidential;
-use super::module::decode_typed;
+use super::inputs::decode_typed;
 use super::source;
 use crate::api::{HostSecret, ProviderArgument, RemoteSource, RunInputs, VariableInput, VariableSource};
 use crate::value::{Marks, Redactor, Value};
@@ -35,7 +35,7 @@ pub fn of_hosts(source: Option<&RemoteSource>, credentials: &[HostSecret]) -> Re
 }
 
 fn add_hosts(redactor: &mut Redactor, source: Option<&RemoteSource>, credentials: &[HostSecret]) {
-    let own = source.and_then(source::secret).map(|(_, secret)| secret);
+    let own = source.and_then(source::secret);
     let texts = credentials.iter().map(|it| &it.secret).chain(own).flat_map(confidential);
     for text in texts.filter(|text| text.len() >= MIN_BYTES_IN_MESSAGES) {
         redactor.add(&Value::string(text).marked(Marks::SENSITIVE));

@@ -12,7 +12,7 @@ use super::{Job, downloads, secrets};
 use crate::api::{Downloads, HostSecret, RemoteSource, SecretData, is_inside};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::install::packages::{Address, Fetcher, Pins};
-use crate::run::unpack_folder;
+use crate::run::folder::unpack_folder;
 
 /// What was put in the working folder.
 #[derive(Default)]
@@ -89,20 +89,21 @@ fn address(source: &RemoteSource) -> Result<Address> {
 
 /// The source's own Secret serves this fetch alone, and wins over `spec.credentials`.
 fn fetcher(source: &RemoteSource, credentials: &[HostSecret], downloads: &Downloads) -> Result<Fetcher> {
-    let own = secret(source).map(|(url, secret)| HostSecret { host: host(url), secret: secret.clone() });
+    let own = secret(source).map(|secret| HostSecret { host: host(source), secret: secret.clone() });
     Ok(Fetcher::new(&downloads::settings(credentials.iter().chain(&own), downloads, PathBuf::new())?))
 }
 
-/// The source's own Secret, and the URL that it is for.
-pub fn secret(source: &RemoteSource) -> Option<(&str, &SecretData)> {
+/// The source's own Secret.
+pub fn secret(source: &RemoteSource) -> Option<&SecretData> {
     match source {
-        RemoteSource::Git { url, secret, .. } | RemoteSource::Oci { url, secret, .. } => Some((url, secret.as_ref()?)),
+        RemoteSource::Git { secret, .. } | RemoteSource::Oci { secret, .. } => secret.as_ref(),
         RemoteSource::Artifact(_) | RemoteSource::Module { .. } => None,
     }
 }
 
-/// Of a URL, or of `USER@HOST:PATH`.
-fn host(url: &str) -> String {
+/// Of a URL, or of `USER@HOST:PATH`. Empty for a source that can have no Secret of its own.
+pub fn host(source: &RemoteSource) -> String {
+    let (RemoteSource::Git { url, .. } | RemoteSource::Oci { url, .. }) = source else { return String::new() };
     match Url::parse(url).ok().filter(Url::has_host) {
         Some(url) => url[Position::BeforeHost..Position::AfterPort].into(),
         None => url.split(':').next().and_then(|server| server.rsplit('@').next()).unwrap_or_default().into(),
