@@ -14,9 +14,9 @@ mod prompt;
 mod session;
 mod spelling;
 mod state;
-mod state_move;
 mod telemetry;
 mod terminal;
+mod validate;
 
 use self::args::{Arguments, Command};
 use self::session::Session;
@@ -80,7 +80,7 @@ async fn dispatch(chdir: Option<std::path::PathBuf>, command: Command, terminal:
     match command {
         Command::Operator(command) => command.run().await,
         Command::Init(ref args) => init::init(session(&args.common)?, args).await,
-        Command::Validate(ref args) => init::validate(terminal, session(&args.common), args).await,
+        Command::Validate(ref args) => validate::run(terminal, session(&args.common), args).await,
         Command::Plan(ref args) => plan::plan(session(&args.common)?, args).await,
         Command::Apply(ref args) => plan::apply(session(&args.common)?, args, args.planning.destroy).await,
         Command::Destroy(ref args) => plan::apply(session(&args.common)?, args, true).await,

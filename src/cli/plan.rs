@@ -25,7 +25,7 @@ pub async fn plan(mut session: Session<'_>, args: &args::Plan) -> Result<Exit> {
             .hint("Give -generate-config-out the name of a new file.")
             .into());
     }
-    let (config, store) = prepare(&mut session, &args.working).await?;
+    let (config, store) = session.prepare(&args.working).await?;
     let work = make_plan(&session, config, &store, &options);
     let plan = session.locked(&store, &args.working.locking, "OperationTypePlan", work).await?;
 
@@ -59,7 +59,7 @@ pub async fn apply(mut session: Session<'_>, args: &Apply, destroy: bool) -> Res
     if let Some(path) = &args.saved {
         return apply_saved(session, args, path, options.mode).await;
     }
-    let (config, store) = prepare(&mut session, &args.working).await?;
+    let (config, store) = session.prepare(&args.working).await?;
     let work = apply_in_rounds(&session, args, config, &store, options);
     session.locked(&store, &args.working.locking, "OperationTypeApply", work).await
 }
@@ -105,7 +105,7 @@ async fn apply_saved(mut session: Session<'_>, args: &Apply, path: &Path, mode: 
     plan.variables.iter().for_each(|(name, value)| session.inputs.value(name.clone(), value.clone()));
     session.start_working(&args.working)?;
     let store = session.store(config.root(), &args.working.location).await?;
-    if args.working.may_ask() {
+    if args.working.asking.may_ask() {
         session.ask_for_missing(config).await?;
     }
     let work = carry_out(&session, plan, &store);
@@ -163,15 +163,6 @@ fn options(planning: &Planning, destroy: bool) -> Result<Options> {
     })
 }
 
-async fn prepare(session: &mut Session<'_>, working: &Working) -> Result<(&'static Arc<Config>, Arc<dyn Store>)> {
-    session.start_working(working)?;
-    let config = session.load()?;
-    if working.may_ask() {
-        session.ask_for_missing(config).await?;
-    }
-    Ok((config, session.store(config.root(), &working.location).await?))
-}
-
 async fn make_plan(
     session: &Session<'_>,
     config: &Arc<Config>,
@@ -186,7 +177,7 @@ async fn make_plan(
 }
 
 async fn approved(session: &Session<'_>, working: &Working, mode: PlanMode) -> Result<bool> {
-    if !working.may_ask() {
+    if !working.asking.may_ask() {
         return Err(Diagnostic::error("The plan needs approval, but input is disabled")
             .hint("Pass -auto-approve, or apply a plan that `loam plan -out=FILE` saved.")
             .into());

@@ -48,6 +48,16 @@ impl<'a> Session<'a> {
         interrupt::cancel_on_signal(self.run.cancel.clone())
     }
 
+    /// [`Self::start_working`] on the folder's own configuration, with what it lacks asked for.
+    pub async fn prepare(&mut self, working: &Working) -> Result<(&'static Arc<Config>, Arc<dyn Store>)> {
+        self.start_working(working)?;
+        let config = self.load()?;
+        if working.asking.may_ask() {
+            self.ask_for_missing(config).await?;
+        }
+        Ok((config, self.store(config.root(), &working.location).await?))
+    }
+
     pub fn load(&self) -> Result<&'static Arc<Config>> {
         self.terminal.accept(self.run.load(&self.inputs)).map(keep)
     }

@@ -1,16 +1,15 @@
-//! `state`, `import`, `force-unlock`, and the part of `init` that moves a state.
+//! `state`, `import` and `force-unlock`.
 
 pub mod edit;
+mod moves;
 
 use super::args::{ForceUnlock, Import, Location, Locking, StateCommand};
 use super::session::{Session, parse_all};
 use super::terminal::{print, println};
 use super::{Exit, interrupt, prompt};
 use crate::address::InstanceAddress;
-use crate::config::Module;
 use crate::diagnostic::Result;
 use crate::render;
-use crate::run::backend::{Backend, Migration, Settings};
 use crate::state::Store;
 
 pub async fn run(session: Session<'_>, command: &StateCommand) -> Result<Exit> {
@@ -64,40 +63,9 @@ async fn locked(
     session.locked(&store, locking, "state", work(&*store)).await
 }
 
-/// `init -migrate-state`. Returns the backend that is in effect afterwards.
-pub async fn migrate(
-    session: &Session<'_>,
-    root: &Module,
-    overrides: Settings,
-    locking: &Locking,
-    force_copy: bool,
-    may_ask: bool,
-) -> Result<Backend> {
-    let run = &session.run;
-    let migration = Migration {
-        dir: &run.dir,
-        data_dir: &run.data_dir,
-        selected_workspace: &run.workspace,
-        lock_timeout: locking.lock.then_some(locking.lock_timeout),
-        cancel: &run.cancel,
-    };
-    let may_replace = async |workspaces: &[&str]| {
-        let question = format!("The new backend has another state for: {}. Replace it?", workspaces.join(", "));
-        Ok(force_copy || (may_ask && prompt::confirm(session.terminal.style.bold(question), &run.cancel).await?))
-    };
-    let (backend, copied) = migration.run(&session.declared_backend(root)?, overrides, may_replace).await?;
-    copied.iter().for_each(|workspace| println(format_args!("- Copied the state of workspace {workspace:?}")));
-    Ok(backend)
-}
-
 pub async fn import(mut session: Session<'_>, args: &Import) -> Result<Exit> {
     let address: InstanceAddress = args.address.parse()?;
-    session.start_working(&args.working)?;
-    let config = session.load()?;
-    if args.working.may_ask() {
-        session.ask_for_missing(config).await?;
-    }
-    let store = session.store(config.root(), &args.working.location).await?;
+    let (config, store) = session.prepare(&args.working).await?;
     let work = async {
         session.terminal.accept(session.run.import(config, &session.inputs, &store, &address, &args.id).await.into())
     };

@@ -35,6 +35,16 @@ pub fn lost_output() -> Option<&'static io::Error> {
     LOST_OUTPUT.get().filter(|error| error.kind() != io::ErrorKind::BrokenPipe)
 }
 
+/// Aligns cells, which may be coloured and hold no tab or line break.
+pub fn table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut aligned = tabwriter::TabWriter::new(Vec::new()).ansi(true).padding(3);
+    for row in rows {
+        let _ = writeln!(aligned, "{}", row.join("\t"));
+    }
+    let text = String::from_utf8(aligned.into_inner().unwrap_or_default()).unwrap_or_default();
+    text.lines().flat_map(|line| [line.trim_end(), "\n"]).collect()
+}
+
 pub struct Terminal {
     pub style: Style,
     errors_in_color: bool,

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-pub use self::shared::{Common, Given, Location, Locking, Planning, Working};
+pub use self::shared::{Asking, Common, Given, Location, Locking, Planning, Working};
 pub use self::state::StateCommand;
 
 /// A Terraform-compatible engine, and the Kubernetes operator built on it.
@@ -117,9 +117,8 @@ pub struct Init {
     /// As -migrate-state, and replace the new backend's state without asking
     #[arg(long, conflicts_with = "reconfigure")]
     pub force_copy: bool,
-    /// With false, fail rather than ask for anything
-    #[arg(long, default_value_t = true)]
-    pub input: bool,
+    #[command(flatten)]
+    pub asking: Asking,
     /// With false, fetch no modules
     #[arg(long, default_value_t = true)]
     pub get: bool,
@@ -133,11 +132,6 @@ impl Init {
     pub fn migrates(&self) -> bool {
         self.migrate_state || self.force_copy
     }
-}
-
-/// `input` is the flag of that name.
-pub fn may_ask(input: bool) -> bool {
-    input && !std::env::var("TF_INPUT").is_ok_and(|text| text == "0" || text.eq_ignore_ascii_case("false"))
 }
 
 #[derive(Args)]

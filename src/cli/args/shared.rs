@@ -39,10 +39,22 @@ pub struct Locking {
 }
 
 #[derive(Args)]
-pub struct Working {
+pub struct Asking {
     /// With false, fail rather than ask for anything
     #[arg(long, default_value_t = true)]
     input: bool,
+}
+
+impl Asking {
+    pub fn may_ask(&self) -> bool {
+        self.input && !std::env::var("TF_INPUT").is_ok_and(|text| text == "0" || text.eq_ignore_ascii_case("false"))
+    }
+}
+
+#[derive(Args)]
+pub struct Working {
+    #[command(flatten)]
+    pub asking: Asking,
     /// How many provider calls may run at once
     #[arg(long, value_name = "N", default_value = "10")]
     pub parallelism: NonZeroUsize,
@@ -53,12 +65,6 @@ pub struct Working {
     pub locking: Locking,
     #[command(flatten)]
     pub location: Location,
-}
-
-impl Working {
-    pub fn may_ask(&self) -> bool {
-        super::may_ask(self.input)
-    }
 }
 
 #[derive(Args)]

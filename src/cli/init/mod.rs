@@ -1,20 +1,19 @@
-//! `init` and `validate`.
+//! `init`.
 
 mod downloads;
 mod from_module;
 
 use std::sync::Arc;
 
-use super::Exit;
-use super::args::{Init, Validate, may_ask};
+use super::args::Init;
 use super::session::{Session, keep, read_file, variables};
 use super::terminal::println;
+use super::{Exit, prompt};
 use crate::config::Module;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::install::packages::InstallOptions;
 use crate::install::{self, InitOptions};
-use crate::render;
-use crate::run::backend::Settings;
+use crate::run::backend::{Backend, Migration, Settings};
 use crate::state::State;
 use crate::syntax;
 use crate::value::Value;
@@ -58,11 +57,31 @@ pub async fn init(mut session: Session<'_>, args: &Init) -> Result<Exit> {
 async fn choose_backend(session: &Session<'_>, root: &Module, args: &Init) -> Result<State> {
     let (run, overrides) = (&session.run, backend_overrides(session, root, &args.backend_config)?);
     let backend = if args.migrates() {
-        super::state::migrate(session, root, overrides, &args.locking, args.force_copy, may_ask(args.input)).await?
+        migrate(session, root, overrides, args).await?
     } else {
         session.declared_backend(root)?.init(&run.dir, &run.data_dir, overrides, args.reconfigure).await?
     };
     Ok(backend.open(&run.dir, &run.workspace).await?.read().await?.state)
+}
+
+/// Returns the backend that is in effect afterwards.
+async fn migrate(session: &Session<'_>, root: &Module, overrides: Settings, args: &Init) -> Result<Backend> {
+    let run = &session.run;
+    let migration = Migration {
+        dir: &run.dir,
+        data_dir: &run.data_dir,
+        selected_workspace: &run.workspace,
+        lock_timeout: args.locking.lock.then_some(args.locking.lock_timeout),
+        cancel: &run.cancel,
+    };
+    let may_replace = async |workspaces: &[&str]| {
+        let question = format!("The new backend has another state for: {}. Replace it?", workspaces.join(", "));
+        Ok(args.force_copy
+            || (args.asking.may_ask() && prompt::confirm(session.terminal.style.bold(question), &run.cancel).await?))
+    };
+    let (backend, copied) = migration.run(&session.declared_backend(root)?, overrides, may_replace).await?;
+    copied.iter().for_each(|workspace| println(format_args!("- Copied the state of workspace {workspace:?}")));
+    Ok(backend)
 }
 
 fn backend_overrides(session: &Session, root: &Module, flags: &[String]) -> Result<Settings> {
@@ -84,23 +103,4 @@ fn backend_overrides(session: &Session, root: &Module, flags: &[String]) -> Resu
             .map_err(|errors| errors.map(|error| Diagnostic { hide_source: true, ..error }))?;
     }
     Ok(settings)
-}
-
-/// With `-json`, even a failure to read the variables is part of the result.
-pub async fn validate(terminal: &super::Terminal, session: Result<Session<'_>>, args: &Validate) -> Result<Exit> {
-    let checked = async {
-        let session = session?;
-        terminal.accept(session.run.validate(session.load()?).await.into())
-    };
-    let checked = checked.await;
-    if args.json {
-        let exit = if checked.is_ok() { Exit::Success } else { Exit::Failure };
-        let all = checked.err().into_iter().flatten().chain(terminal.take_warnings()).collect();
-        println(render::diagnostics_json(&all)?);
-        return Ok(exit);
-    }
-    checked?;
-    terminal.show_warnings();
-    println(format_args!("{} The configuration is valid.", terminal.style.success("Success!")));
-    Ok(Exit::Success)
 }

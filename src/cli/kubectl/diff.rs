@@ -7,7 +7,7 @@ use super::outline::{self, Outline};
 use super::text::{self, Paint, Tone};
 use super::{follow, markdown};
 use crate::api::Plan;
-use crate::cli::terminal::{print, println};
+use crate::cli::terminal::{print, println, table};
 use crate::diagnostic::{Diagnostic, Result};
 
 /// Destroys and replacements are all listed, however many.
@@ -49,7 +49,7 @@ pub async fn summary(cluster: &Cluster, plan: &Plan, paint: Paint) -> Result<Str
         let cause = paint.line(Tone::Faint, [&section.causes[..], &section.traces].concat().join("; "));
         vec![format!("  {}", paint.line(tone, verb)), text::line(&section.entry.address), cause]
     });
-    let mut list = text::table(rows);
+    let mut list = table(rows);
     if let more @ 1.. = changes.len().saturating_sub(dangerous + HARMLESS_IN_SUMMARY) {
         list += &format!("  and {more} more, which `kubectl loam diff` shows\n");
     }

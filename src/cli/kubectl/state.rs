@@ -8,10 +8,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::args::{Edit, Named, StateCommand, Unlock};
 use super::cluster::Cluster;
-use super::fleet::is_among;
 use super::text;
-use crate::address::{InstanceAddress, Mode, Target};
+use crate::address::{InstanceAddress, Mode};
 use crate::api::{Reason, names};
+use crate::cli::session::parse_all;
 use crate::cli::state::edit;
 use crate::cli::terminal::{eprint, print, println};
 use crate::cli::{interrupt, prompt};
@@ -26,7 +26,7 @@ pub async fn run(cluster: &Cluster, command: &StateCommand) -> Result<()> {
         StateCommand::List { of, addresses } => {
             let stored = open(cluster, of).await?.read().await?;
             eprint(edit::doubts(&stored).map(text::plain_diagnostic).report(false));
-            edit::list(&stored.state, &targets(addresses)?, None)?
+            edit::list(&stored.state, &parse_all(addresses)?, None)?
         }
         StateCommand::Show { of, address } => show(open(cluster, of).await?.read().await?.state, &address.parse()?)?,
         // A file pushed with CRLF keeps it between tokens, where a spelled-out return would not be JSON.
@@ -41,7 +41,7 @@ pub async fn run(cluster: &Cluster, command: &StateCommand) -> Result<()> {
             locked(cluster, edit, async |store| edit::rename(store, &from, &to, *dry_run).await).await?
         }
         StateCommand::Remove { edit, addresses, dry_run } => {
-            let targets = targets(addresses)?;
+            let targets = parse_all(addresses)?;
             locked(cluster, edit, async |store| edit::remove(store, &targets, *dry_run).await).await?
         }
         StateCommand::Restore { edit, serial, lineage, force } => {
@@ -55,17 +55,13 @@ pub async fn run(cluster: &Cluster, command: &StateCommand) -> Result<()> {
 async fn open(cluster: &Cluster, of: &Named) -> Result<KubernetesStore> {
     let workspace = cluster.workspace(&of.name).await?;
     let ready = workspace.status.as_ref().and_then(|status| status.ready());
-    if let Some(conflict) = ready.filter(|ready| is_among(&ready.reason, &[Reason::StateConflict])) {
+    if let Some(conflict) = ready.filter(|ready| Reason::StateConflict.is_of(ready)) {
         let error = Diagnostic::error(format!("The state is not Workspace {}'s own", workspace.name_any()));
         return Err(error.detail(&conflict.message).into());
     }
     let name = StateName::new(&workspace.spec.terraform_workspace, &workspace.secret_suffix())?;
     let labels = [(names::WORKSPACE_LABEL.into(), workspace.name_any())];
     Ok(KubernetesStore::new(cluster.client.clone(), &cluster.namespace, name).with_labels(labels.into()))
-}
-
-fn targets(addresses: &[String]) -> Result<Vec<Target>> {
-    addresses.iter().map(|address| address.parse()).collect()
 }
 
 /// No provider runs here, so only what the state itself marks can be hidden.

@@ -13,7 +13,7 @@ use super::listed::AWAITING_APPROVAL;
 use super::outline;
 use super::text::{self, Paint, Tone};
 use crate::api::{Plan, Summary, shorten};
-use crate::cli::terminal::print;
+use crate::cli::terminal::{print, table};
 use crate::diagnostic::Result;
 
 const MAX_REASON_BYTES: usize = 120;
@@ -64,7 +64,7 @@ impl View<'_> {
             ]
         });
         let tally = fleet::tally(rows).map(|(standing, count)| format!("{count} {}", standing.describe().0));
-        let table = text::table([header].into_iter().chain(cells));
+        let table = table([header].into_iter().chain(cells));
         format!("{table}{}\n{}\n", self.tree(&Dependencies::new(rows)), tally.collect::<Vec<_>>().join(", "))
     }
 
@@ -87,7 +87,7 @@ impl View<'_> {
             ]
         });
         if !plans.is_empty() {
-            out += &format!("\n{}", text::table([header].into_iter().chain(cells)));
+            out += &format!("\n{}", table([header].into_iter().chain(cells)));
         }
         out + &self.tree(&Dependencies::new(rows).through(&row.id))
     }

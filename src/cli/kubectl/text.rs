@@ -1,7 +1,6 @@
 //! Text from a cluster, made safe to show.
 
 use std::fmt::{Display, Write as _};
-use std::io::Write as _;
 
 use anstyle::{AnsiColor, Style};
 use k8s_openapi::jiff::Timestamp;
@@ -89,16 +88,6 @@ impl Paint {
         };
         format!("{style}{text}{style:#}")
     }
-}
-
-/// Aligns cells that are safe already.
-pub fn table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let mut aligned = tabwriter::TabWriter::new(Vec::new()).ansi(true).padding(3);
-    for row in rows {
-        let _ = writeln!(aligned, "{}", row.join("\t"));
-    }
-    let text = String::from_utf8(aligned.into_inner().unwrap_or_default()).unwrap_or_default();
-    text.lines().flat_map(|line| [line.trim_end(), "\n"]).collect()
 }
 
 /// As kubectl writes it, in the largest unit that gives two or more.

@@ -1,13 +1,12 @@
 //! What `loam state` and `kubectl loam state` do, on any store. The caller holds the lock, and prints what is returned.
 
 use std::collections::BTreeSet;
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::Path;
 
-use tabwriter::TabWriter;
-
+use super::moves;
 use crate::address::{InstanceAddress, Target};
-use crate::cli::{session, state_move};
+use crate::cli::{session, terminal};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::plan::Memory;
 use crate::state::{Attributes, Object, ReadError, State, Store, Stored, Version};
@@ -52,7 +51,7 @@ pub fn pull(state: &State) -> String {
 pub async fn rename(store: &dyn Store, from: &Target, to: &Target, dry_run: bool) -> Result<String> {
     let mut stored = store.read().await?;
     require(&stored.state)?;
-    let moves = state_move::apply(&mut stored, from, to)?;
+    let moves = moves::apply(&mut stored, from, to)?;
     if !dry_run {
         // Both addresses are protected until the next apply, so that a failure in between unprotects nothing.
         let mut memory = Memory::read(&stored.notes)?;
@@ -111,13 +110,11 @@ pub async fn history(store: &dyn Store) -> Result<String> {
     if history.is_empty() {
         return Ok("No state is kept yet.\n".into());
     }
-    let row = |Version { lineage, serial, resources, kept }| format!("{serial}\t{resources}\t{kept:.0}\t{lineage}\n");
-    let rows: String = history.into_iter().map(row).collect();
-    let mut table = Vec::new();
-    let mut writer = TabWriter::new(&mut table).padding(3);
-    (write!(writer, "SERIAL\tRESOURCES\tKEPT\tLINEAGE\n{rows}").and_then(|()| writer.flush()))
-        .map_err(|error| Diagnostic::error("Cannot lay out the history").detail(error))?;
-    Ok(String::from_utf8_lossy_owned(table))
+    let header = ["SERIAL", "RESOURCES", "KEPT", "LINEAGE"].map(String::from).into();
+    let row = |Version { lineage, serial, resources, kept }| {
+        vec![serial.to_string(), resources.to_string(), format!("{kept:.0}"), lineage]
+    };
+    Ok(terminal::table([header].into_iter().chain(history.into_iter().map(row))))
 }
 
 /// Makes a state of the history the current one, under a new serial.

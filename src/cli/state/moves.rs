@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::state::edit::not_found;
+use super::edit::not_found;
 use crate::address::{ConfigResource, InstanceAddress, ObjectAddress, Target};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::state::{State, Stored};
