@@ -16,7 +16,7 @@ use crate::value::format_console;
 const HELP: &str = "Type an expression, such as `upper(var.name)` or `aws_vpc.main.id`, to see its value in the \
                     current state.\nAn open bracket continues on the next line. Type `exit` or press Ctrl-D to leave.";
 
-pub async fn run(session: Session<'_>, args: &args::Console) -> Result<Exit> {
+pub async fn run(session: Session<'_>, args: &args::Reading) -> Result<Exit> {
     let config = session.load()?;
     let stored = keep(session.store(config.root(), &args.location).await?.read().await?);
     let console = session.terminal.accept(session.run.console(config, &session.inputs, &stored.state).await)?;

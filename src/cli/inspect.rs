@@ -41,7 +41,7 @@ pub async fn show(session: Session<'_>, args: &Show) -> Result<Exit> {
 }
 
 pub async fn output(session: Session<'_>, args: &args::Output) -> Result<Exit> {
-    let outputs = &session.read_state(&args.location).await?.state.outputs;
+    let outputs = &session.read_state(&args.reading.location).await?.state.outputs;
     if outputs.is_empty() && !args.json {
         let warning = Diagnostic::warning("No outputs found");
         session.terminal.warn(warning.hint("Declare an output, and run `loam apply` to record it in the state."));

@@ -86,7 +86,7 @@ async fn dispatch(chdir: Option<std::path::PathBuf>, command: Command, terminal:
         Command::Destroy(ref args) => plan::apply(session(&args.common)?, args, true).await,
         Command::Import(ref args) => state::import(session(&args.common)?, args).await,
         Command::Show(ref args) => inspect::show(session(&args.common)?, args).await,
-        Command::Output(ref args) => inspect::output(session(&args.common)?, args).await,
+        Command::Output(ref args) => inspect::output(session(&args.reading.common)?, args).await,
         Command::Console(ref args) => console::run(session(&args.common)?, args).await,
         Command::Graph(ref args) => graph::run(session(&args.common)?, args).await,
         Command::State(ref command) => state::run(session(command.common())?, command).await,

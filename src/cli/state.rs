@@ -16,13 +16,13 @@ pub async fn run(session: Session<'_>, command: &StateCommand) -> Result<Exit> {
     let backend = &Location::default();
     print(match command {
         StateCommand::List(args) => {
-            let stored = session.read_state(&args.location).await?;
+            let stored = session.read_state(&args.reading.location).await?;
             edit::doubts(stored).into_iter().for_each(|doubt| session.terminal.warn(doubt));
             edit::list(&stored.state, &parse_all(&args.addresses)?, args.id.as_deref())?
         }
         StateCommand::Show(args) => {
             let address: InstanceAddress = args.address.parse()?;
-            let state = &session.read_state(&args.location).await?.state;
+            let state = &session.read_state(&args.reading.location).await?.state;
             edit::require_instance(state, &address)?;
             let schemas = session.run.schemas(session.load()?, state).await?;
             render::object_text(state, &address, &schemas, session.terminal.style)?
@@ -30,12 +30,12 @@ pub async fn run(session: Session<'_>, command: &StateCommand) -> Result<Exit> {
         StateCommand::Move(args) => {
             let (from, to) = (args.source.parse()?, args.destination.parse()?);
             let rename = async |store: &dyn Store| edit::rename(store, &from, &to, args.dry_run).await;
-            locked(&session, &args.location, &args.locking, rename).await?
+            locked(&session, &args.editing.location, &args.editing.locking, rename).await?
         }
         StateCommand::Remove(args) => {
             let targets = parse_all(&args.addresses)?;
             let remove = async |store: &dyn Store| edit::remove(store, &targets, args.dry_run).await;
-            locked(&session, &args.location, &args.locking, remove).await?
+            locked(&session, &args.editing.location, &args.editing.locking, remove).await?
         }
         StateCommand::Pull(_) => edit::pull(&session.read_state(backend).await?.state),
         StateCommand::Push(args) => {
@@ -46,7 +46,7 @@ pub async fn run(session: Session<'_>, command: &StateCommand) -> Result<Exit> {
         StateCommand::Restore(args) => {
             let restore =
                 async |store: &dyn Store| edit::restore(store, args.serial, args.lineage.as_deref(), args.force).await;
-            locked(&session, &args.location, &args.locking, restore).await?
+            locked(&session, &args.editing.location, &args.editing.locking, restore).await?
         }
     });
     Ok(Exit::Success)

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-pub use self::shared::{Asking, Common, Given, Location, Locking, Planning, Working};
+pub use self::shared::{Asking, Common, Editing, Given, Location, Locking, Planning, Reading, Working};
 pub use self::state::StateCommand;
 
 /// A Terraform-compatible engine, and the Kubernetes operator built on it.
@@ -40,7 +40,7 @@ pub enum Command {
     /// Show the root module's outputs
     Output(Output),
     /// Evaluate expressions
-    Console(Console),
+    Console(Reading),
     /// Print the graph of dependencies
     Graph(Graph),
     /// Adopt an existing object into the state
@@ -72,8 +72,8 @@ impl Command {
             | Self::Apply(Apply { common, .. })
             | Self::Destroy(Apply { common, .. })
             | Self::Show(Show { common, .. })
-            | Self::Output(Output { common, .. })
-            | Self::Console(Console { common, .. })
+            | Self::Output(Output { reading: Reading { common, .. }, .. })
+            | Self::Console(Reading { common, .. })
             | Self::Graph(Graph { common, .. })
             | Self::Import(Import { common, .. })
             | Self::ForceUnlock(ForceUnlock { common, .. }) => Some(common),
@@ -213,17 +213,7 @@ pub struct Output {
     #[arg(long)]
     pub show_sensitive: bool,
     #[command(flatten)]
-    pub location: Location,
-    #[command(flatten)]
-    pub common: Common,
-}
-
-#[derive(Args)]
-pub struct Console {
-    #[command(flatten)]
-    pub location: Location,
-    #[command(flatten)]
-    pub common: Common,
+    pub reading: Reading,
 }
 
 #[derive(Args)]

@@ -39,6 +39,24 @@ pub struct Locking {
 }
 
 #[derive(Args)]
+pub struct Reading {
+    #[command(flatten)]
+    pub location: Location,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Args)]
+pub struct Editing {
+    #[command(flatten)]
+    pub locking: Locking,
+    #[command(flatten)]
+    pub location: Location,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Args)]
 pub struct Asking {
     /// With false, fail rather than ask for anything
     #[arg(long, default_value_t = true)]

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 
-use super::{Common, Location, Locking};
+use super::{Common, Editing, Locking, Reading};
 
 #[derive(Subcommand)]
 pub enum StateCommand {
@@ -24,7 +24,7 @@ pub enum StateCommand {
     /// Replace the state with a file's
     Push(StatePush),
     /// List the last few states
-    History(StateHistory),
+    History(Reading),
     /// Go back to one of the last few states, without changing any object
     Restore(StateRestore),
 }
@@ -32,14 +32,13 @@ pub enum StateCommand {
 impl StateCommand {
     pub fn common(&self) -> &Common {
         match self {
-            Self::List(StateList { common, .. })
-            | Self::Show(StateShow { common, .. })
-            | Self::Move(StateMove { common, .. })
-            | Self::Remove(StateRemove { common, .. })
-            | Self::History(StateHistory { common, .. })
-            | Self::Restore(StateRestore { common, .. })
-            | Self::Pull(common)
-            | Self::Push(StatePush { common, .. }) => common,
+            Self::List(StateList { reading, .. }) | Self::Show(StateShow { reading, .. }) | Self::History(reading) => {
+                &reading.common
+            }
+            Self::Move(StateMove { editing, .. })
+            | Self::Remove(StateRemove { editing, .. })
+            | Self::Restore(StateRestore { editing, .. }) => &editing.common,
+            Self::Pull(common) | Self::Push(StatePush { common, .. }) => common,
         }
     }
 }
@@ -53,18 +52,14 @@ pub struct StateList {
     #[arg(long)]
     pub id: Option<String>,
     #[command(flatten)]
-    pub location: Location,
-    #[command(flatten)]
-    pub common: Common,
+    pub reading: Reading,
 }
 
 #[derive(Args)]
 pub struct StateShow {
     pub address: String,
     #[command(flatten)]
-    pub location: Location,
-    #[command(flatten)]
-    pub common: Common,
+    pub reading: Reading,
 }
 
 #[derive(Args)]
@@ -75,11 +70,7 @@ pub struct StateMove {
     #[arg(long)]
     pub dry_run: bool,
     #[command(flatten)]
-    pub locking: Locking,
-    #[command(flatten)]
-    pub location: Location,
-    #[command(flatten)]
-    pub common: Common,
+    pub editing: Editing,
 }
 
 #[derive(Args)]
@@ -91,11 +82,7 @@ pub struct StateRemove {
     #[arg(long)]
     pub dry_run: bool,
     #[command(flatten)]
-    pub locking: Locking,
-    #[command(flatten)]
-    pub location: Location,
-    #[command(flatten)]
-    pub common: Common,
+    pub editing: Editing,
 }
 
 #[derive(Args)]
@@ -112,14 +99,6 @@ pub struct StatePush {
 }
 
 #[derive(Args)]
-pub struct StateHistory {
-    #[command(flatten)]
-    pub location: Location,
-    #[command(flatten)]
-    pub common: Common,
-}
-
-#[derive(Args)]
 pub struct StateRestore {
     /// As `loam state history` shows it
     pub serial: u64,
@@ -130,9 +109,5 @@ pub struct StateRestore {
     #[arg(long)]
     pub force: bool,
     #[command(flatten)]
-    pub locking: Locking,
-    #[command(flatten)]
-    pub location: Location,
-    #[command(flatten)]
-    pub common: Common,
+    pub editing: Editing,
 }
