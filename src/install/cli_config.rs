@@ -155,7 +155,7 @@ fn patterns(block: &Node, name: &str) -> std::result::Result<Vec<String>, String
 /// Replaces `$NAME` and `${NAME}` from the environment.
 fn expand(text: &str) -> String {
     let value = |found: &Captures| env::var(found[1].trim_matches(['{', '}'])).unwrap_or_default();
-    Regex::new(r"\$(\w+|\{\w+\})").map_or_else(|_| text.into(), |pattern| pattern.replace_all(text, value).into())
+    Regex::new(r"\$(\w+|\{\w+\})").expect("a valid pattern").replace_all(text, value).into()
 }
 
 /// Later ones win.

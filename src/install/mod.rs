@@ -13,6 +13,6 @@ mod settings;
 pub use cache::{Cache, Draft, Entry};
 pub use cli_config::cache_dir;
 pub use credentials::{Credentials, HostCredentials, Login};
-pub use network::{Download, Failure, Network, Progress, Reply, Request, Services, shown};
+pub use network::{Failure, Network, Progress, Reply, Request, Services, shown};
 pub use providers::{HeadStart, InitOptions, Installed, Installer, platform};
 pub use settings::{Method, Origin, Settings};

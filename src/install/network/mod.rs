@@ -14,7 +14,7 @@ use url::Url;
 
 pub use self::discovery::Services;
 pub use self::failure::{Failure, shown};
-pub use self::request::{Download, Reply, Request, is_private};
+pub use self::request::{Reply, Request, is_private};
 use super::credentials::{Credentials, host_of, normal_host};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(15);

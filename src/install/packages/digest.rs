@@ -19,10 +19,6 @@ const ALGORITHMS: [(&str, usize); 6] =
     [("md5", 32), ("sha1", 40), ("sha256", 64), ("sha384", 96), ("sha512", 128), ("blake3", 64)];
 
 impl Digest {
-    pub fn sha256(hex: String) -> Self {
-        Self { algorithm: "sha256", hex }
-    }
-
     /// The digest at the end of a revision such as `main@sha1:...`.
     pub fn of_revision(revision: &str) -> Option<Self> {
         revision.rsplit('@').next()?.parse().ok()
@@ -32,9 +28,10 @@ impl Digest {
         &self.hex
     }
 
-    /// The digest of `content` by this one's algorithm.
-    pub fn measure(&self, content: impl Read) -> io::Result<Self> {
-        let hex = match self.algorithm {
+    /// The digest of `content` by the algorithm of `like`, or else by SHA-256.
+    pub fn measure(content: impl Read, like: Option<&Self>) -> io::Result<Self> {
+        let algorithm = like.map_or("sha256", |like| like.algorithm);
+        let hex = match algorithm {
             "md5" => hash::<md5::Md5>(content)?,
             "sha1" => hash::<sha1::Sha1>(content)?,
             "sha384" => hash::<sha2::Sha384>(content)?,
@@ -42,7 +39,7 @@ impl Digest {
             "blake3" => blake3::Hasher::new().update_reader(content)?.finalize().to_string(),
             _ => hash::<sha2::Sha256>(content)?,
         };
-        Ok(Self { hex, ..*self })
+        Ok(Self { algorithm, hex })
     }
 }
 

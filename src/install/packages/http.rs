@@ -20,11 +20,11 @@ impl Fetcher {
         let name = shown(&archive.url);
         let key = |digest: &Digest| format!("archive {name} {:?} {digest}", archive.format);
         let Some(wanted) = archive.checksum.clone().or(pin.and_then(Digest::of_revision)) else {
-            let (draft, found) = self.receive(&archive.url, &Digest::sha256(String::new())).await?;
+            let (draft, found) = self.receive(&archive.url, None).await?;
             return self.cache(key(&found), found.to_string(), unpack(draft, archive.format, name.clone())).await;
         };
         let fill = async {
-            match self.receive(&archive.url, &wanted).await? {
+            match self.receive(&archive.url, Some(&wanted)).await? {
                 (draft, found) if found == wanted => unpack(draft, archive.format, name.clone()).await,
                 (_, found) if archive.checksum.is_some() => Err(messages::wrong_checksum(&name, &wanted, found)),
                 _ => Err(messages::pin_is_gone(&name, &wanted.to_string())),
@@ -43,7 +43,7 @@ impl Fetcher {
         }
     }
 
-    async fn receive(&self, url: &Url, like: &Digest) -> Result<(Draft, Digest)> {
+    async fn receive(&self, url: &Url, like: Option<&Digest>) -> Result<(Draft, Digest)> {
         let draft = self.draft()?;
         if url.scheme() != "file" {
             return download(self.get(url), draft, &shown(url), like).await;
@@ -62,20 +62,20 @@ impl Fetcher {
     }
 }
 
-/// Fills a draft's scratch file, and gives its digest by the algorithm of `like`.
+/// Fills a draft's scratch file, and gives its digest as [`Digest::measure`] does.
 pub(super) async fn download(
     request: Request<'_>,
     draft: Draft,
     label: &str,
-    like: &Digest,
+    like: Option<&Digest>,
 ) -> Result<(Draft, Digest)> {
     request.limit(Limits::SOURCE.bytes).download(&draft.scratch_file(), label).await.map_err(external)?;
     measure(draft, like).await
 }
 
-async fn measure(draft: Draft, like: &Digest) -> Result<(Draft, Digest)> {
-    let like = like.clone();
-    blocking(move || match File::open(draft.scratch_file()).and_then(|file| like.measure(file)) {
+async fn measure(draft: Draft, like: Option<&Digest>) -> Result<(Draft, Digest)> {
+    let like = like.cloned();
+    blocking(move || match File::open(draft.scratch_file()).and_then(|file| Digest::measure(file, like.as_ref())) {
         Ok(found) => Ok((draft, found)),
         Err(error) => Err(messages::cannot("read a download", error)),
     })
@@ -88,10 +88,12 @@ pub(super) fn location_header(reply: &Reply) -> Option<String> {
 
 /// The content of `<meta name="terraform-get" content="...">`.
 fn meta_location(page: &str) -> Option<String> {
-    static NAME: LazyLock<Option<Regex>> =
-        LazyLock::new(|| Regex::new(r#"(?i)<meta\s[^>]*\bname\s*=\s*["']?terraform-get["'\s/>][^>]*"#).ok());
-    static CONTENT: LazyLock<Option<Regex>> =
-        LazyLock::new(|| Regex::new(r#"(?i)\scontent\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]+))"#).ok());
-    let (_, [content]) = CONTENT.as_ref()?.captures(NAME.as_ref()?.find(page)?.as_str())?.extract();
+    static NAME: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?i)<meta\s[^>]*\bname\s*=\s*["']?terraform-get["'\s/>][^>]*"#).expect("a valid pattern")
+    });
+    static CONTENT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?i)\scontent\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]+))"#).expect("a valid pattern")
+    });
+    let (_, [content]) = CONTENT.captures(NAME.find(page)?.as_str())?.extract();
     Some(content.replace("&amp;", "&"))
 }

@@ -145,7 +145,7 @@ impl Fetcher {
             }
             (reply, _) => reply.map_err(external)?.body,
         };
-        let digest = wanted.unwrap_or(&Digest::sha256(String::new())).measure(&manifest[..]);
+        let digest = Digest::measure(&manifest[..], wanted);
         let digest = digest.map_err(|error| messages::cannot("read a manifest", error))?;
         match wanted.filter(|wanted| **wanted != digest) {
             Some(wanted) => Err(messages::wrong_checksum(artifact.name(), wanted, digest)),
@@ -180,7 +180,7 @@ impl Fetcher {
         let (layer, format) = content(&opened.manifest).map_err(|why| messages::unusable_artifact(artifact, why))?;
         let wanted: Digest = layer.digest.parse().map_err(external)?;
         let request = self.request(&artifact.url("blobs", &wanted.to_string())?, &opened.pass);
-        match download(request, self.draft()?, &artifact.name(), &wanted).await? {
+        match download(request, self.draft()?, &artifact.name(), Some(&wanted)).await? {
             (draft, found) if found == wanted => unpack(draft, format, artifact.to_string()).await,
             (_, found) => Err(messages::wrong_checksum(format!("The layer of {artifact}"), wanted, found)),
         }
