@@ -6,7 +6,11 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-pub struct Folder(tempfile::TempDir);
+pub struct Folder {
+    dir: tempfile::TempDir,
+    /// `NAME=VALUE` words that come before every command's own.
+    pub environment: String,
+}
 
 pub struct Done {
     pub code: Option<i32>,
@@ -16,7 +20,7 @@ pub struct Done {
 
 impl Folder {
     pub fn new(main: &str) -> Self {
-        let folder = Self(tempfile::tempdir().unwrap());
+        let folder = Self { dir: tempfile::tempdir().unwrap(), environment: String::new() };
         folder.write("main.tf", main);
         folder
     }
@@ -29,7 +33,7 @@ impl Folder {
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.dir.path().join(name)
     }
 
     pub fn write(&self, name: &str, text: &str) {
@@ -51,14 +55,15 @@ impl Folder {
 
     /// `line` is split as a shell would, and may begin with `NAME=VALUE` words. The environment has little else.
     pub fn command(&self, program: &str, line: &str) -> Command {
+        let line = format!("{} {line}", self.environment);
         let words = shlex::split(&line.replace("PLUGINS", &std::env::var("LOAM_PLUGIN_DIR").unwrap())).unwrap();
         let settings = words.iter().take_while(|word| word.starts_with(char::is_uppercase)).count();
         let mut command = Command::new(program);
         command
-            .current_dir(self.0.path())
+            .current_dir(self.dir.path())
             .env_clear()
             .env("PATH", std::env::var("PATH").unwrap())
-            .env("HOME", self.0.path())
+            .env("HOME", self.dir.path())
             .env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"))
             // Nothing listens there, so no test can reach a public host. The stock tools ignore `ALL_PROXY`.
             .env(if program.ends_with("loam") { "ALL_PROXY" } else { "HTTPS_PROXY" }, "http://127.0.0.1:1")
@@ -98,9 +103,12 @@ impl Folder {
         feed(self.tofu(line), "").exits(0).out
     }
 
+    /// The standard error of a command that must fail with `message`.
     #[track_caller]
-    pub fn fails(&self, line: &str, message: &str) {
-        assert_has(&self.run(line).exits(1).err, message);
+    pub fn fails(&self, line: &str, message: &str) -> String {
+        let error = self.run(line).exits(1).err;
+        assert_has(&error, message);
+        error
     }
 }
 

@@ -7,7 +7,6 @@ mod stock;
 
 use std::fs;
 use std::ops::Deref;
-use std::process::Command;
 
 use crate::servers::registry::Registry;
 use crate::support::{Done, Folder, assert_has, feed};
@@ -17,7 +16,6 @@ const LOCK: &str = ".terraform.lock.hcl";
 /// A folder with a cache of its own, whose CLI configuration sends the public registries' names to a local one.
 struct Client {
     folder: Folder,
-    environment: String,
     host_blocks: String,
 }
 
@@ -40,44 +38,25 @@ impl Client {
     }
 
     fn of(registry: &Registry, main: &str) -> Self {
-        let folder = Folder::new(main);
+        let mut folder = Folder::new(main);
         let (ca, cache) = (registry.ca_file(), folder.path("cache"));
-        let environment = format!("SSL_CERT_FILE={} XDG_CACHE_HOME={}", ca.display(), cache.display());
-        let client = Self { folder, environment, host_blocks: registry.host_blocks() };
+        folder.environment = format!("SSL_CERT_FILE={} XDG_CACHE_HOME={}", ca.display(), cache.display());
+        let client = Self { folder, host_blocks: registry.host_blocks() };
         client.configure("");
         client
     }
 
-    fn sharing_cache_of(self, other: &Self) -> Self {
-        Self { environment: other.environment.clone(), ..self }
+    fn sharing_cache_of(mut self, other: &Self) -> Self {
+        self.folder.environment.clone_from(&other.environment);
+        self
     }
 
     fn configure(&self, text: &str) {
         self.write(".tofurc", &format!("{}{text}", self.host_blocks));
     }
 
-    fn loam(&self, line: &str) -> Command {
-        self.folder.loam(&format!("{} {line}", self.environment))
-    }
-
-    fn run(&self, line: &str) -> Done {
-        feed(self.loam(line), "")
-    }
-
     fn tofu(&self, line: &str) -> Done {
-        feed(self.folder.tofu(&format!("{} {line} -no-color", self.environment)), "")
-    }
-
-    #[track_caller]
-    fn ok(&self, line: &str) -> String {
-        self.run(line).exits(0).out
-    }
-
-    #[track_caller]
-    fn fails(&self, line: &str, message: &str) -> String {
-        let error = self.run(line).exits(1).err;
-        assert_has(&error, message);
-        error
+        feed(self.folder.tofu(&format!("{line} -no-color")), "")
     }
 
     /// Leaves what version control holds.

@@ -39,7 +39,7 @@ fn a_lock_file_from_terraform_is_served_by_the_registry_that_it_names() {
     let (terraforms, others) = (real_registry(), Registry::start());
     others.publish_provider("hashicorp/null", "3.0.0", b"another build");
     let client = Client::of(&terraforms, NULL);
-    let line = format!("{} TF_CLI_CONFIG_FILE=.tofurc CHECKPOINT_DISABLE=1", client.environment);
+    let line = "TF_CLI_CONFIG_FILE=.tofurc CHECKPOINT_DISABLE=1";
     let terraform = |command| feed(client.command("terraform", &format!("{line} {command}")), "").exits(0);
     terraform("init");
     let lock = client.read(LOCK);

@@ -18,57 +18,34 @@ fn caller(source: &str) -> String {
 }
 
 /// A root module with a cache of its own, whose git cannot use the protocols of public hosts.
-struct Root {
-    folder: Folder,
-    environment: String,
+fn root(main: &str) -> Folder {
+    let mut root = Folder::new(main);
+    root.environment = format!("XDG_CACHE_HOME={} GIT_ALLOW_PROTOCOL=http:file", root.path("cache").display());
+    root
 }
 
-impl Root {
-    fn new(main: &str) -> Self {
-        let folder = Folder::new(main);
-        let environment = format!("XDG_CACHE_HOME={} GIT_ALLOW_PROTOCOL=http:file", folder.path("cache").display());
-        Self { folder, environment }
-    }
+fn trust(root: &mut Folder, certificates: &[String]) {
+    root.write("ca.pem", &certificates.concat());
+    root.environment += &format!(" SSL_CERT_FILE={}", root.path("ca.pem").display());
+}
 
-    fn trust(&mut self, certificates: &[String]) {
-        self.folder.write("ca.pem", &certificates.concat());
-        self.environment += &format!(" SSL_CERT_FILE={}", self.folder.path("ca.pem").display());
-    }
-
-    #[track_caller]
-    fn ok(&self, line: &str) -> String {
-        self.folder.ok(&format!("{} {line}", self.environment))
-    }
-
-    #[track_caller]
-    fn tofu(&self, line: &str) -> String {
-        self.folder.tofu_ok(&format!("{} {line}", self.environment))
-    }
-
-    #[track_caller]
-    fn error(&self, line: &str) -> String {
-        self.folder.run(&format!("{} {line}", self.environment)).exits(1).err
-    }
-
-    fn records(&self, data_dir: &str) -> Vec<Value> {
-        let manifest = json(&self.folder.read(&format!("{data_dir}/modules/modules.json")));
+/// Each tool installs, and the other plans. The manifests and the outputs must be the same.
+fn agree(root: &Folder, data_dir: &str) {
+    let records = || -> Vec<Value> {
+        let manifest = json(&root.read(&format!("{data_dir}/modules/modules.json")));
         let mut records = manifest["Modules"].as_array().unwrap().clone();
         records.sort_by_key(|record| record["Key"].to_string());
         records
-    }
-
-    /// Each tool installs, and the other plans. The manifests and the outputs must be the same.
-    fn agree(&self, data_dir: &str) {
-        self.tofu("init");
-        let stock = self.records(data_dir);
-        self.ok("plan -out=ours");
-        fs::remove_dir_all(self.folder.path(data_dir)).unwrap();
-        self.ok("init");
-        assert_eq!(self.records(data_dir), stock);
-        self.tofu("plan -out=theirs");
-        let [ours, theirs] = [self.ok("show -json ours"), self.tofu("show -json theirs")].map(|text| json(&text));
-        assert_eq!(ours["output_changes"], theirs["output_changes"]);
-    }
+    };
+    root.tofu_ok("init");
+    let stock = records();
+    root.ok("plan -out=ours");
+    fs::remove_dir_all(root.path(data_dir)).unwrap();
+    root.ok("init");
+    assert_eq!(records(), stock);
+    root.tofu_ok("plan -out=theirs");
+    let [ours, theirs] = [root.ok("show -json ours"), root.tofu_ok("show -json theirs")].map(|text| json(&text));
+    assert_eq!(ours["output_changes"], theirs["output_changes"]);
 }
 
 #[test]
@@ -104,15 +81,15 @@ fn either_tool_plans_after_the_others_init() {
     let block = |(index, source): (usize, &String)| {
         call(&format!("m{index}"), source) + &format!("output \"o{index}\" {{ value = module.m{index}.path }}\n")
     };
-    let mut root = Root::new(&sources.iter().enumerate().map(block).collect::<String>());
-    root.folder.write("local/main.tf", &nested);
-    root.folder.write(".terraformrc", &registry.host_blocks());
-    root.folder.write(".docker/config.json", &oci.docker_config());
+    let mut root = root(&sources.iter().enumerate().map(block).collect::<String>());
+    root.write("local/main.tf", &nested);
+    root.write(".terraformrc", &registry.host_blocks());
+    root.write(".docker/config.json", &oci.docker_config());
     let instead = "insteadOf = https://github.com/\ninsteadOf = ssh://git@github.com/";
-    root.folder.write(".gitconfig", &format!("[url \"{}\"]\n{instead}\n", git.http("")));
-    root.environment += &format!(" TF_CLI_CONFIG_FILE={}", root.folder.path(".terraformrc").display());
-    root.trust(&[registry.ca(), oci.ca()]);
-    root.agree(".terraform");
+    root.write(".gitconfig", &format!("[url \"{}\"]\n{instead}\n", git.http("")));
+    root.environment += &format!(" TF_CLI_CONFIG_FILE={}", root.path(".terraformrc").display());
+    trust(&mut root, &[registry.ca(), oci.ca()]);
+    agree(&root, ".terraform");
 
     let requests = || git.requests().len() + registry.requests().len() + oci.requests().len();
     let before = requests();
@@ -126,9 +103,9 @@ fn paths_agree_with_another_data_folder() {
     git.publish("m.tgz", tar_gz(&[("main.tf", &caller("./leaf")), ("leaf/main.tf", LEAF)]));
     let elsewhere = tempfile::tempdir().unwrap();
     for data_dir in ["data/here", elsewhere.path().to_str().unwrap()] {
-        let mut root = Root::new(&caller(&git.http("m.tgz")));
+        let mut root = root(&caller(&git.http("m.tgz")));
         root.environment += &format!(" TF_DATA_DIR={data_dir}");
-        root.agree(data_dir);
+        agree(&root, data_dir);
     }
 }
 
@@ -137,11 +114,11 @@ fn a_changed_source_or_version_needs_another_init() {
     let registry = Registry::start();
     let publish = |version| registry.publish_module("acme/net/aws", version, &[("v", version)]);
     let source = format!("{}/acme/net/aws", registry.host());
-    let mut root = Root::new(&versioned("m", &source, "~> 1.0"));
-    root.trust(&[registry.ca()]);
-    let installed = || root.folder.read(".terraform/modules/m/v");
+    let mut root = root(&versioned("m", &source, "~> 1.0"));
+    trust(&mut root, &[registry.ca()]);
+    let installed = || root.read(".terraform/modules/m/v");
     publish("1.0.0");
-    assert_has(&root.error("plan"), "module.m is not installed");
+    root.fails("plan", "module.m is not installed");
     root.ok("init");
     ["1.1.0", "2.0.0"].into_iter().for_each(publish);
     root.ok("init");
@@ -154,10 +131,8 @@ fn a_changed_source_or_version_needs_another_init() {
         (versioned("m", &source, "2.0.0"), "installed at version 1.1.0"),
         (call("m", &registry.url("/files/acme/net/aws/2.0.0.zip")), "has another source"),
     ] {
-        root.folder.write("main.tf", &main);
-        let error = root.error("plan");
-        assert_has(&error, message);
-        assert_has(&error, "loam init");
+        root.write("main.tf", &main);
+        assert_has(&root.fails("plan", message), "loam init");
         root.ok("init");
         assert_eq!(installed(), "2.0.0");
     }
@@ -174,13 +149,13 @@ resource "terraform_data" "a" {
 }"#;
     let commit = git.repository("r").commit(&[("main.tf", writer), ("data", "")]);
     let source = format!("git::{}?ref={commit}", git.http("r"));
-    let root = Root::new(&(call("a", &source).replace("\n}", "\n  writes = 1\n}") + &call("b", &source)));
-    let data = || ["a", "b"].map(|key| root.folder.read(&format!(".terraform/modules/{key}/data")));
+    let root = root(&(call("a", &source).replace("\n}", "\n  writes = 1\n}") + &call("b", &source)));
+    let data = || ["a", "b"].map(|key| root.read(&format!(".terraform/modules/{key}/data")));
     root.ok("init");
     root.ok("apply -auto-approve");
     assert_eq!(data(), ["changed\n", ""]);
     let requests = git.requests().len();
-    fs::remove_dir_all(root.folder.path(".terraform")).unwrap();
+    fs::remove_dir_all(root.path(".terraform")).unwrap();
     root.ok("init");
     assert_eq!((data(), git.requests().len()), (["", ""].map(String::from), requests));
 }
@@ -193,23 +168,23 @@ fn the_users_own_git_ssh_docker_and_netrc_settings_work() {
     git.require_login("reader", "hunter2");
     oci.push_module("m", "latest", &[("main.tf", "")]);
     let sources = [format!("git::{}", git.http("r")), format!("git::{}", ssh.url(&repository)), oci.url("m")];
-    let mut root = Root::new(
+    let mut root = root(
         &(call("a", &sources[0]) + &call("b", &sources[1]) + &call("c", &sources[2]) + &call("d", &git.http("m.tgz"))),
     );
     git.publish("m.tgz", tar_gz(&[("main.tf", "")]));
-    root.trust(&[oci.ca()]);
-    let home = root.folder.path("").display().to_string();
+    trust(&mut root, &[oci.ca()]);
+    let home = root.path("").display().to_string();
     root.environment += &format!(" GIT_ALLOW_PROTOCOL=http:ssh PATH={home}bin:{}", std::env::var("PATH").unwrap());
-    root.folder.write("hosts", &ssh.known_hosts());
+    root.write("hosts", &ssh.known_hosts());
     let command = format!("ssh -F /dev/null -i {home}key -o IdentitiesOnly=yes -o UserKnownHostsFile={home}hosts");
-    root.folder.write(".gitconfig", &format!("[credential]\nhelper = store\n[core]\nsshCommand = {command}\n"));
+    root.write(".gitconfig", &format!("[credential]\nhelper = store\n[core]\nsshCommand = {command}\n"));
     let install = |name: &str, text: &str| {
-        root.folder.write(name, text);
-        fs::set_permissions(root.folder.path(name), fs::Permissions::from_mode(0o700)).unwrap();
+        root.write(name, text);
+        fs::set_permissions(root.path(name), fs::Permissions::from_mode(0o700)).unwrap();
     };
     install("key", &ssh.new_key(""));
     let key = ssh.new_key("");
-    assert_eq!(root.error("init").matches("Check the credentials").count(), 4);
+    assert_eq!(root.run("init").exits(1).err.matches("Check the credentials").count(), 4);
 
     let answer = format!(r#"{{"Username": "{}", "Secret": "{}"}}"#, OciRegistry::USER, OciRegistry::PASSWORD);
     install(".git-credentials", &format!("http://reader:hunter2@{}\n", git.plain_host()));
@@ -235,10 +210,9 @@ fn mistakes_in_calls_are_named() {
         (call("m", &format!("http://me:hunter2@{}/none.zip", git.plain_host())), "404"),
         (versioned("m", &git.http("up.tgz"), "1.0.0"), "Only a module from a registry has a version"),
     ] {
-        let root = Root::new(&main);
-        root.folder.write("local/main.tf", "");
-        let error = root.error("init");
-        assert_has(&error, message);
+        let root = root(&main);
+        root.write("local/main.tf", "");
+        let error = root.fails("init", message);
         assert!(!error.contains("hunter2"), "{error}");
     }
 }
@@ -253,22 +227,22 @@ fn versions_are_chosen_and_kept_as_opentofu_does() {
             registry.publish_module("acme/outer/aws", version, &[("main.tf", &versioned("inner", &inner, "~> 1"))]);
             publish(version);
         }
-        let mut root = Root::new("");
-        root.trust(&[registry.ca()]);
+        let mut root = root("");
+        trust(&mut root, &[registry.ca()]);
         let inner_under = |version| {
-            root.folder.write("main.tf", &versioned("m", &outer, version));
+            root.write("main.tf", &versioned("m", &outer, version));
             if is_stock {
-                root.tofu("init")
+                root.tofu_ok("init")
             } else {
                 root.ok("init")
             };
-            root.folder.read(".terraform/modules/m.inner/v")
+            root.read(".terraform/modules/m.inner/v")
         };
         assert_eq!(inner_under("1.0.0"), "2.0.0");
         publish("3.0.0");
         if !is_stock {
             let manifest = ".terraform/modules/modules.json";
-            root.folder.write(manifest, &format!("\u{feff}{}\r\n", root.folder.read(manifest)));
+            root.write(manifest, &format!("\u{feff}{}\r\n", root.read(manifest)));
         }
         assert_eq!(inner_under("1.0.0"), "2.0.0");
         assert_eq!(inner_under("2.0.0"), "3.0.0");
@@ -281,7 +255,7 @@ fn a_dot_for_the_folder_is_recorded_as_opentofu_does() {
     git.repository("r").commit(&[("main.tf", LEAF)]);
     registry.publish_module("acme/net/aws", "1.0.0", &[("main.tf", LEAF)]);
     let main = caller(&format!("git::{}//.?ref=main", git.http("r")));
-    let mut root = Root::new(&(main + &call("m", &format!("{}/acme/net/aws//./", registry.host()))));
-    root.trust(&[registry.ca()]);
-    root.agree(".terraform");
+    let mut root = root(&(main + &call("m", &format!("{}/acme/net/aws//./", registry.host()))));
+    trust(&mut root, &[registry.ca()]);
+    agree(&root, ".terraform");
 }

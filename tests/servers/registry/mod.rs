@@ -164,10 +164,6 @@ impl Registry {
         self.content().faults.push((suffix.into(), fault, times));
     }
 
-    pub fn clear_faults(&self) {
-        self.content().faults.clear();
-    }
-
     pub fn requests(&self) -> Vec<Logged> {
         self.content().log.clone()
     }
