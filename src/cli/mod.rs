@@ -14,14 +14,15 @@ mod prompt;
 mod session;
 mod spelling;
 mod state;
-mod state_move;
 mod telemetry;
 mod terminal;
+mod validate;
 
 use self::args::{Arguments, Command};
 use self::session::Session;
 use self::terminal::Terminal;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::Result;
+use crate::run::files::cannot;
 
 /// Parsing and evaluation recurse as deep as the language's limits allow.
 const STACK_BYTES: usize = 16 << 20;
@@ -73,20 +74,19 @@ async fn run(Arguments { chdir, command }: Arguments) -> Exit {
 async fn dispatch(chdir: Option<std::path::PathBuf>, command: Command, terminal: &Terminal) -> Result<Exit> {
     let started_in = session::current_dir()?;
     if let Some(dir) = chdir {
-        std::env::set_current_dir(&dir)
-            .map_err(|error| Diagnostic::error(format!("Cannot change to {}", dir.display())).detail(error))?;
+        std::env::set_current_dir(&dir).map_err(|error| cannot("change to", &dir, error))?;
     }
     let session = |common| Session::new(terminal, common, started_in);
     match command {
         Command::Operator(command) => command.run().await,
         Command::Init(ref args) => init::init(session(&args.common)?, args).await,
-        Command::Validate(ref args) => init::validate(terminal, session(&args.common), args).await,
+        Command::Validate(ref args) => validate::run(terminal, session(&args.common), args).await,
         Command::Plan(ref args) => plan::plan(session(&args.common)?, args).await,
         Command::Apply(ref args) => plan::apply(session(&args.common)?, args, args.planning.destroy).await,
         Command::Destroy(ref args) => plan::apply(session(&args.common)?, args, true).await,
         Command::Import(ref args) => state::import(session(&args.common)?, args).await,
         Command::Show(ref args) => inspect::show(session(&args.common)?, args).await,
-        Command::Output(ref args) => inspect::output(session(&args.common)?, args).await,
+        Command::Output(ref args) => inspect::output(session(&args.reading.common)?, args).await,
         Command::Console(ref args) => console::run(session(&args.common)?, args).await,
         Command::Graph(ref args) => graph::run(session(&args.common)?, args).await,
         Command::State(ref command) => state::run(session(command.common())?, command).await,

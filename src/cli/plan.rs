@@ -1,8 +1,7 @@
 //! `plan`, `apply` and `destroy`.
 
-use std::fs::{OpenOptions, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::fs::File;
+use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -15,6 +14,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::plan::{Action, Options, Plan, PlanMode, Protection, Summary};
 use crate::render;
 use crate::run::Run;
+use crate::run::files::{cannot, write_secret};
 use crate::state::{State, Store};
 
 pub async fn plan(mut session: Session<'_>, args: &args::Plan) -> Result<Exit> {
@@ -25,19 +25,19 @@ pub async fn plan(mut session: Session<'_>, args: &args::Plan) -> Result<Exit> {
             .hint("Give -generate-config-out the name of a new file.")
             .into());
     }
-    let (config, store) = prepare(&mut session, &args.working).await?;
+    let (config, store) = session.prepare(&args.working).await?;
     let work = make_plan(&session, config, &store, &options);
     let plan = session.locked(&store, &args.working.locking, "OperationTypePlan", work).await?;
 
     plan.check_progress(&[])?;
     let generated = args.generate_config_out.as_ref().map(|path| (path, render::generated_config(plan, config)));
     if let Some((path, text)) = generated.filter(|(_, text)| !text.is_empty()) {
-        let file = OpenOptions::new().write(true).create_new(true).open(path);
-        file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| cannot_write(path, error))?;
+        let file = File::create_new(path);
+        file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| cannot("write", path, error))?;
         println(format_args!("\nWrote the generated configuration to {}. Review it before you apply.", path.display()));
     }
     if let Some(path) = &args.out {
-        write_secret(path, &plan.to_bytes()?).map_err(|error| cannot_write(path, error))?;
+        write_secret(path, &plan.to_bytes()?).map_err(|error| cannot("write", path, error))?;
         println(format_args!("\nSaved the plan to: {}", path.display()));
         if plan.has_changes()
             && plan.blocked.is_empty()
@@ -59,7 +59,7 @@ pub async fn apply(mut session: Session<'_>, args: &Apply, destroy: bool) -> Res
     if let Some(path) = &args.saved {
         return apply_saved(session, args, path, options.mode).await;
     }
-    let (config, store) = prepare(&mut session, &args.working).await?;
+    let (config, store) = session.prepare(&args.working).await?;
     let work = apply_in_rounds(&session, args, config, &store, options);
     session.locked(&store, &args.working.locking, "OperationTypeApply", work).await
 }
@@ -105,7 +105,7 @@ async fn apply_saved(mut session: Session<'_>, args: &Apply, path: &Path, mode: 
     plan.variables.iter().for_each(|(name, value)| session.inputs.value(name.clone(), value.clone()));
     session.start_working(&args.working)?;
     let store = session.store(config.root(), &args.working.location).await?;
-    if args.working.may_ask() {
+    if args.working.asking.may_ask() {
         session.ask_for_missing(config).await?;
     }
     let work = carry_out(&session, plan, &store);
@@ -163,15 +163,6 @@ fn options(planning: &Planning, destroy: bool) -> Result<Options> {
     })
 }
 
-async fn prepare(session: &mut Session<'_>, working: &Working) -> Result<(&'static Arc<Config>, Arc<dyn Store>)> {
-    session.start_working(working)?;
-    let config = session.load()?;
-    if working.may_ask() {
-        session.ask_for_missing(config).await?;
-    }
-    Ok((config, session.store(config.root(), &working.location).await?))
-}
-
 async fn make_plan(
     session: &Session<'_>,
     config: &Arc<Config>,
@@ -186,7 +177,7 @@ async fn make_plan(
 }
 
 async fn approved(session: &Session<'_>, working: &Working, mode: PlanMode) -> Result<bool> {
-    if !working.may_ask() {
+    if !working.asking.may_ask() {
         return Err(Diagnostic::error("The plan needs approval, but input is disabled")
             .hint("Pass -auto-approve, or apply a plan that `loam plan -out=FILE` saved.")
             .into());
@@ -236,17 +227,4 @@ fn conclude(session: &Session<'_>, plan: &Plan, total: Summary, state: &State) -
         ));
     }
     Exit::Success
-}
-
-/// Writes a file that only its owner can read, also over one that others could.
-fn write_secret(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path)?;
-    if file.metadata()?.is_file() {
-        file.set_permissions(Permissions::from_mode(0o600))?;
-    }
-    file.write_all(bytes)
-}
-
-fn cannot_write(path: &Path, error: io::Error) -> Diagnostic {
-    Diagnostic::error(format!("Cannot write {}", path.display())).detail(error)
 }

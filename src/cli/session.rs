@@ -12,6 +12,7 @@ use crate::config::{self, Config, Folder, Inputs, Module};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::install;
 use crate::run::backend::{self, Backend};
+use crate::run::files::cannot;
 use crate::run::{self, Run};
 use crate::state::{LocalStore, Store, Stored};
 use crate::syntax::Expr;
@@ -45,6 +46,16 @@ impl<'a> Session<'a> {
             self.run.observer = progress::observer(self.terminal.style);
         }
         interrupt::cancel_on_signal(self.run.cancel.clone())
+    }
+
+    /// [`Self::start_working`] on the folder's own configuration, with what it lacks asked for.
+    pub async fn prepare(&mut self, working: &Working) -> Result<(&'static Arc<Config>, Arc<dyn Store>)> {
+        self.start_working(working)?;
+        let config = self.load()?;
+        if working.asking.may_ask() {
+            self.ask_for_missing(config).await?;
+        }
+        Ok((config, self.store(config.root(), &working.location).await?))
     }
 
     pub fn load(&self) -> Result<&'static Arc<Config>> {
@@ -82,7 +93,7 @@ impl<'a> Session<'a> {
 
     pub async fn store(&self, root: &Module, location: &Location) -> Result<Arc<dyn Store>> {
         let Run { dir, data_dir, workspace, .. } = &self.run;
-        let backend = self.declared_backend(root)?.in_effect(dir, data_dir)?;
+        let backend = self.declared_backend(root)?.in_effect(dir, data_dir).await?;
         match &location.state {
             Some(path) if backend.is_local() => Ok(Arc::new(LocalStore::new(dir.join(path)))),
             Some(_) => Err(Diagnostic::error("-state works only with the local backend").into()),
@@ -150,8 +161,7 @@ pub fn keep<T: 'static>(value: T) -> &'static T {
 }
 
 pub fn read_file(path: &Path) -> Result<Vec<u8>> {
-    Ok(std::fs::read(path)
-        .map_err(|error| Diagnostic::error(format!("Cannot read {}", path.display())).detail(error))?)
+    Ok(std::fs::read(path).map_err(|error| cannot("read", path, error))?)
 }
 
 pub fn parse_all<T: std::str::FromStr>(texts: &[String]) -> std::result::Result<Vec<T>, T::Err> {

@@ -51,6 +51,16 @@ fn what_opentofus_init_was_told_is_used() {
 }
 
 #[test]
+fn a_flag_that_opentofu_remembered_as_a_bool_is_no_change() {
+    let folder = Folder::new(ONE);
+    set_backend(&folder, "backend \"kubernetes\" { secret_suffix = \"s\" }");
+    let stock = serde_json::json!({"type": "kubernetes", "config": {"secret_suffix": "s", "insecure": false}});
+    folder.write(".terraform/terraform.tfstate", &serde_json::json!({"backend": stock}).to_string());
+    folder.fails("init -backend-config=insecure=true", "The backend has changed");
+    folder.fails("init -backend-config=insecure=false", "names no cluster");
+}
+
+#[test]
 fn a_changed_backend_waits_for_reconfigure() {
     let folder = Folder::applied(ONE);
     folder.write("name.tf", "variable \"name\" { default = \"a\" }\nlocals { file = \"${var.name}.tfstate\" }");
@@ -68,6 +78,31 @@ fn a_changed_backend_waits_for_reconfigure() {
     folder.write("b.hcl", "path = \"b.tfstate\"");
     folder.ok("init -reconfigure -backend-config=b.hcl");
     folder.run("plan -detailed-exitcode").exits(2);
+}
+
+#[test]
+fn a_new_block_leaves_no_other_workspace_behind() {
+    let folder = Folder::new(ONE);
+    folder.ok("TF_WORKSPACE=prod apply -auto-approve");
+    set_backend(&folder, "backend \"local\" { path = \"only-the-default.tfstate\" }");
+    folder.ok("TF_WORKSPACE=prod plan -detailed-exitcode");
+    set_backend(&folder, "backend \"local\" { workspace_dir = \"elsewhere\" }");
+    for line in ["TF_WORKSPACE=prod plan", "init"] {
+        folder.fails(line, "terraform.tfstate.d/prod/terraform.tfstate holds objects");
+    }
+    folder.ok("init -migrate-state");
+    std::fs::remove_dir_all(folder.path(".terraform")).unwrap();
+    folder.ok("TF_WORKSPACE=prod plan -detailed-exitcode");
+}
+
+#[test]
+fn a_new_block_leaves_no_journal_behind() {
+    let folder = Folder::new(
+        "resource \"terraform_data\" \"cut\" {\n provisioner \"local-exec\" { command = \"kill -9 $PPID\" }\n}",
+    );
+    assert_eq!(folder.run("apply -auto-approve").code, None);
+    set_backend(&folder, "backend \"local\" { path = \"new.tfstate\" }");
+    folder.fails("plan", "terraform.tfstate holds objects");
 }
 
 #[test]

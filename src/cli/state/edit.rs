@@ -1,13 +1,12 @@
 //! What `loam state` and `kubectl loam state` do, on any store. The caller holds the lock, and prints what is returned.
 
 use std::collections::BTreeSet;
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::Path;
 
-use tabwriter::TabWriter;
-
+use super::moves;
 use crate::address::{InstanceAddress, Target};
-use crate::cli::{session, state_move};
+use crate::cli::{session, terminal};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::plan::Memory;
 use crate::state::{Attributes, Object, ReadError, State, Store, Stored, Version};
@@ -52,7 +51,7 @@ pub fn pull(state: &State) -> String {
 pub async fn rename(store: &dyn Store, from: &Target, to: &Target, dry_run: bool) -> Result<String> {
     let mut stored = store.read().await?;
     require(&stored.state)?;
-    let moves = state_move::apply(&mut stored, from, to)?;
+    let moves = moves::apply(&mut stored, from, to)?;
     if !dry_run {
         // Both addresses are protected until the next apply, so that a failure in between unprotects nothing.
         let mut memory = Memory::read(&stored.notes)?;
@@ -111,13 +110,11 @@ pub async fn history(store: &dyn Store) -> Result<String> {
     if history.is_empty() {
         return Ok("No state is kept yet.\n".into());
     }
-    let row = |Version { lineage, serial, resources, kept }| format!("{serial}\t{resources}\t{kept:.0}\t{lineage}\n");
-    let rows: String = history.into_iter().map(row).collect();
-    let mut table = Vec::new();
-    let mut writer = TabWriter::new(&mut table).padding(3);
-    (write!(writer, "SERIAL\tRESOURCES\tKEPT\tLINEAGE\n{rows}").and_then(|()| writer.flush()))
-        .map_err(|error| Diagnostic::error("Cannot lay out the history").detail(error))?;
-    Ok(String::from_utf8_lossy_owned(table))
+    let header = ["SERIAL", "RESOURCES", "KEPT", "LINEAGE"].map(String::from).into();
+    let row = |Version { lineage, serial, resources, kept }| {
+        vec![serial.to_string(), resources.to_string(), format!("{kept:.0}"), lineage]
+    };
+    Ok(terminal::table([header].into_iter().chain(history.into_iter().map(row))))
 }
 
 /// Makes a state of the history the current one, under a new serial.
@@ -184,13 +181,20 @@ fn require(state: &State) -> Result<()> {
 /// The instances that the targets name, or with no target all. Each target must name some.
 fn select(state: &State, targets: &[Target]) -> Result<BTreeSet<InstanceAddress>> {
     require(state)?;
-    let instances = || state.objects.keys().map(|address| &address.instance);
-    if let Some(target) = targets.iter().find(|target| !instances().any(|address| target.contains(address))) {
-        return Err(not_found(state, target).into());
+    let instances: Vec<_> = state.objects.keys().map(|address| &address.instance).collect();
+    if targets.is_empty() {
+        return Ok(instances.into_iter().cloned().collect());
     }
-    let named =
-        |address: &&InstanceAddress| targets.is_empty() || targets.iter().any(|target| target.contains(address));
-    Ok(instances().filter(named).cloned().collect())
+    let mut chosen = BTreeSet::new();
+    for target in targets {
+        // A missing resource or key sorts first, so all that a target names follows it directly.
+        let start = (&target.module, target.resource.as_ref().map(|(resource, key)| (resource, key)));
+        let first = instances.partition_point(|each| (&each.module, Some((&each.resource, &each.key))) < start);
+        let mut named = instances[first..].iter().copied().take_while(|each| target.contains(each)).peekable();
+        named.peek().ok_or_else(|| not_found(state, target))?;
+        chosen.extend(named.cloned());
+    }
+    Ok(chosen)
 }
 
 pub fn not_found(state: &State, address: &impl ToString) -> Diagnostic {
