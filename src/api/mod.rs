@@ -5,7 +5,6 @@
 #![allow(clippy::duplicated_attributes, reason = "printer columns repeat their type")]
 
 mod condition;
-#[cfg(test)]
 mod crds;
 mod inputs;
 mod links;
@@ -20,6 +19,7 @@ mod status;
 mod workspace;
 
 pub use self::condition::{Health, Reason, shorten};
+pub use self::crds::{INSTALL_CRDS, crds};
 pub use self::inputs::{
     Artifact, Downloads, HostSecret, Limits, ProviderArgument, ProviderInput, RemoteSource, RunInputs, SecretData,
     Stage, Ticket, VariableInput, VariableSource, is_inside,

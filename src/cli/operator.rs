@@ -1,4 +1,4 @@
-//! `loam controller` and `loam restore`, and the hidden commands that Jobs and processes run.
+//! `loam controller`, `crds` and `restore`, and the hidden commands that Jobs and processes run.
 
 use std::io::Read;
 use std::net::SocketAddr;
@@ -11,8 +11,9 @@ use tracing::Instrument;
 
 use super::Exit;
 use super::telemetry::{self, LOG_FORMAT, LogFormat};
+use super::terminal::{print, println};
 use crate::address::ProviderSource;
-use crate::api::{Downloads, Limits, Ticket};
+use crate::api::{Downloads, Limits, Ticket, crds};
 use crate::controller::{self, CacheVolume, Jobs, Runner, Settings};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::run::on_signals;
@@ -21,6 +22,8 @@ use crate::run::on_signals;
 pub enum Command {
     /// Run the operator, with KUBECONFIG or the Pod's service account
     Controller(Box<ControllerArgs>),
+    /// Print the CustomResourceDefinitions, for `kubectl apply --server-side -f -`
+    Crds,
     /// Put back a state from the operator's copy, as after its namespace was deleted
     Restore {
         /// The copy's Secret, whose name starts with tfstate-kept-
@@ -128,7 +131,7 @@ impl Command {
         let format = match &self {
             Self::Controller(args) => args.log.log_format,
             Self::Job { log, .. } | Self::Look { log, .. } => log.log_format,
-            Self::Restore { .. } => LogFormat::Text,
+            Self::Crds | Self::Restore { .. } => LogFormat::Text,
         };
         let _telemetry = telemetry::start(format)?;
         match self.serve().await {
@@ -143,11 +146,14 @@ impl Command {
     async fn serve(self) -> Result<()> {
         match self {
             Self::Controller(args) => controller::run(args.settings().await?, shutdown_on_signal()?).await,
+            Self::Crds => serde_saphyr::to_string_multiple(&crds())
+                .map(print)
+                .map_err(|error| Diagnostic::error("Cannot write the definitions as YAML").detail(error).into()),
             Self::Restore { copy, namespace, into } => {
                 let client = crate::cluster::client(crate::cluster::infer_config().await?)?;
                 let copy = copy.trim_prefix("secret/");
                 let restored = controller::restore(client, &namespace, copy, into.as_deref()).await?;
-                println!("Restored the state in Secret {restored}.");
+                println(format_args!("Restored the state in Secret {restored}."));
                 Ok(())
             }
             Self::Job { ticket, .. } => {

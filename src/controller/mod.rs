@@ -184,7 +184,7 @@ async fn check_access(context: &Context) -> Result<()> {
         }
     };
     let hint = match error.code() {
-        Some(404) => "Install the CRDs: kubectl apply --server-side -f crds/",
+        Some(404) => crate::api::INSTALL_CRDS,
         Some(400) => "Check --selector.",
         _ => "Check that `kubectl get workspaces` works with the same KUBECONFIG.",
     };

@@ -76,6 +76,14 @@ fn help_version_and_completions_succeed() {
 }
 
 #[test]
+fn crds_prints_the_committed_definitions() {
+    let committed =
+        [include_str!("../../crds/plans.loam.dev.yaml"), include_str!("../../crds/workspaces.loam.dev.yaml")];
+    let printed: Vec<serde_json::Value> = serde_saphyr::from_multiple(&Folder::new("").ok("crds")).unwrap();
+    assert_eq!(printed, committed.map(|yaml| serde_saphyr::from_str::<serde_json::Value>(yaml).unwrap()));
+}
+
+#[test]
 fn colour_needs_a_terminal_or_force_and_yields_to_the_flag() {
     let folder = Folder::new(ECHO);
     let colored = |line| folder.ok(line).contains('\x1b');

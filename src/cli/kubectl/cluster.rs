@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 
 use super::args::Connection;
 use super::fleet::UNSEEN;
-use crate::api::{Phase, Plan, Workspace, names};
+use crate::api::{INSTALL_CRDS, Phase, Plan, Workspace, names};
 use crate::cluster::{self, deadline};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 
@@ -184,7 +184,6 @@ impl Cluster {
             let hint = "Check that `kubectl version` works with the same kubeconfig and context.";
             return Diagnostic::error(summary).detail(causes.last().unwrap_or(&error)).hint(hint).into();
         };
-        let install = "Install loam's chart, or run `kubectl apply --server-side -f crds/`.";
         let error = match status.code {
             401 => Diagnostic::error(format!("The cluster at {} does not accept your credentials", self.server)),
             403 if status.message.contains("ValidatingAdmissionPolicy") => {
@@ -193,11 +192,11 @@ impl Cluster {
             403 => Diagnostic::error(format!("You may not {verb} {plural} in {scope}"))
                 .hint("loam's chart has the roles loam-viewer, loam-editor and loam-approver."),
             404 if !names_an_object(&status) && K::group(&()) == Plan::group(&()) => {
-                Diagnostic::error(format!("The cluster has no CRD {plural}.loam.dev")).hint(install)
+                Diagnostic::error(format!("The cluster has no CRD {plural}.loam.dev")).hint(INSTALL_CRDS)
             }
             400 if status.message.contains("field label not supported") => {
                 Diagnostic::error(format!("The cluster's CRD {plural}.loam.dev is older than this plugin"))
-                    .hint(install)
+                    .hint(INSTALL_CRDS)
             }
             _ => Diagnostic::error(format!("Cannot {verb} {plural} in {scope}")),
         };
