@@ -166,6 +166,10 @@ impl Plan {
         self.status.as_ref().map_or(Phase::Pending, |status| status.phase)
     }
 
+    pub fn message(&self) -> &str {
+        self.status.as_ref().map_or("", PlanStatus::message)
+    }
+
     /// Its place among the Plans that the controller made. A one-off has none, whatever its annotations claim.
     pub fn sequence(&self) -> Option<u64> {
         let whole = self.spec.request() == self.stated_purpose().spec(&self.spec.workspace);

@@ -91,5 +91,5 @@ fn check_awaits_answer(plan: &Plan) -> Result<()> {
         (phase, _) => phase.to_string(),
     };
     let error = Diagnostic::error(format!("Plan {} does not await approval: it is {state}", plan.name_any()));
-    Err(error.detail(plan.status.as_ref().map_or("", |status| status.message())).into())
+    Err(error.detail(plan.message()).into())
 }

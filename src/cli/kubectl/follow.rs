@@ -13,6 +13,7 @@ use super::text::{self, Paint, Tone};
 use crate::api::review::{Operation, Progress, Step};
 use crate::api::{Phase, Plan, Reason, Workspace};
 use crate::cli::terminal::{eprint, println};
+use crate::cluster::status_code;
 use crate::diagnostic::{Diagnostic, Result};
 
 /// The first version of `object` that `is_done` accepts. It outlasts an API server's restart.
@@ -26,7 +27,7 @@ pub async fn until<K: Kind>(cluster: &Cluster, object: &K, mut is_done: impl FnM
             Err(watcher::Error::WatchStartFailed(error)) => ("watch", error),
             Ok(Some(_)) | Err(_) => continue,
         };
-        let refused = matches!(&error, kube::Error::Api(status) if matches!(status.code, 401 | 403 | 404));
+        let refused = matches!(status_code(&error), Some(401 | 403 | 404));
         let errors = cluster.explain::<K>(verb, error);
         if refused {
             return Err(errors);
@@ -116,14 +117,14 @@ pub async fn apply(cluster: &Cluster, plan: &Plan, paint: Paint) -> Result<()> {
     if plan.phase() != Phase::Applied {
         return Err(ended_badly(&plan).into());
     }
-    let message = text::plain(plan.status.as_ref().map_or("", |status| status.message()));
+    let message = text::plain(plan.message());
     println(paint.safe(Tone::Good, &message));
     Ok(())
 }
 
 pub fn ended_badly(plan: &Plan) -> Diagnostic {
     Diagnostic::error(format!("Plan {} ended as {}", plan.name_any(), plan.phase()))
-        .detail(plan.status.as_ref().map_or("", |status| status.message()))
+        .detail(plan.message())
 }
 
 pub fn describe(step: &Step) -> (String, Tone) {

@@ -14,7 +14,7 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use crate::api::{Phase, Plan, PlanStatus, RoomRequest, Stage, Ticket};
-use crate::cluster::{Room, deadline};
+use crate::cluster::{Room, deadline, status_code};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 
 /// For a new Role to take effect.
@@ -172,7 +172,7 @@ impl Patience {
 
     /// Pauses before another try, or gives up with `error`.
     async fn wait(&mut self, error: kube::Error) -> Result<()> {
-        let hopeless = matches!(&error, kube::Error::Api(status) if matches!(status.code, 400 | 404 | 413 | 422));
+        let hopeless = matches!(status_code(&error), Some(400 | 404 | 413 | 422));
         if hopeless || Instant::now() >= self.until {
             return Err(Diagnostics::from(Diagnostic::error("Cannot read or update the Plan").detail(error)));
         }

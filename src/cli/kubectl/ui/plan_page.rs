@@ -84,7 +84,7 @@ fn shown(plan: &Plan) -> String {
 fn head(site: &Site, plan: &Plan, history: &[Plan]) -> Html {
     let (namespace, name, phase) = (plan.namespace().unwrap_or_default(), plan.name_any(), plan.phase());
     let status = plan.status.as_ref();
-    let message = text::plain(status.map_or("", |status| status.message()));
+    let message = text::plain(plan.message());
     let is_open = |other: &&Plan| !other.phase().is_final() && !other.is_preview();
     let successor = history.iter().find(is_open).filter(|_| phase.is_final()).map(Plan::name_any);
     let label = match phase {
