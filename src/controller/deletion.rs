@@ -102,7 +102,7 @@ pub async fn observe(
     }
     let names: Vec<_> = dependents.iter().take(MAX_NAMED).map(|key| key.seen_from(own)).collect();
     let message = format!(
-        "These Workspaces depend on it, and go first: {}. Delete them, or take it out of their dependsOn and outputRef.",
+        "These Workspaces depend on it, and go first: {}. If they are to stay, take it out of their dependsOn and outputRef.",
         names.join(", ")
     );
     let awaited = (!dependents.is_empty()).then_some(Obstacle { reason: Reason::DependentsRemain, message });

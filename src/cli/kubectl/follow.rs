@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::pin::pin;
+use std::time::Duration;
 
 use futures::{FutureExt, StreamExt};
 use kube::ResourceExt;
@@ -15,6 +16,9 @@ use crate::api::{Phase, Plan, Reason, Workspace};
 use crate::cli::terminal::{eprint, println};
 use crate::cluster::status_code;
 use crate::diagnostic::{Diagnostic, Result};
+
+/// A controller that is well has seen a new Workspace by then.
+const FIRST_SIGHT: Duration = Duration::from_secs(3);
 
 /// The first version of `object` that `is_done` accepts. It outlasts an API server's restart.
 pub async fn until<K: Kind>(cluster: &Cluster, object: &K, mut is_done: impl FnMut(&K) -> bool) -> Result<K> {
@@ -69,7 +73,13 @@ pub async fn telling_why<T>(cluster: &Cluster, workspace: &str, one_off: bool, w
         false
     };
     // The wait goes on for someone who may not watch Workspaces.
-    let watch = async { until(cluster, &cluster.require(workspace).await?, tell).await };
+    let watch = async {
+        let workspace: Workspace = cluster.require(workspace).await?;
+        if delay(&workspace).is_some_and(|why| why == UNSEEN) {
+            tokio::time::sleep(FIRST_SIGHT).await;
+        }
+        until(cluster, &workspace, tell).await
+    };
     tokio::select! {
         done = wait => done,
         never = watch.then(|_| std::future::pending()) => never,
