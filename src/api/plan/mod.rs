@@ -71,7 +71,8 @@ pub struct PlanSpec {
     #[serde(default)]
     #[schemars(extend("x-kubernetes-validations" = [immutable()]))]
     pub upgrade: bool,
-    /// Lifts the remembered `prevent_destroy` of these resources or modules, whose blocks are gone.
+    /// Lifts the remembered `prevent_destroy` of these resources or modules, whose blocks are gone. In the destroy of a
+    /// deleted Workspace, the blocks may be there.
     #[serde(default)]
     #[schemars(length(max = 256), inner(length(max = 1024)), extend("x-kubernetes-validations" = [immutable()]))]
     pub unprotect: Vec<String>,

@@ -150,7 +150,7 @@ pub struct Replan {
     /// Take newer versions of modules and providers
     #[arg(long)]
     pub upgrade: bool,
-    /// Let the Plan destroy this, whose block had prevent_destroy and is gone
+    /// Let the Plan destroy this, whose block had prevent_destroy and is gone, or whose Workspace is deleted
     #[arg(long, value_name = "ADDRESS")]
     pub unprotect: Vec<String>,
     /// Plan another branch, tag or commit, for reading only

@@ -133,8 +133,7 @@ pub async fn apply(cluster: &Cluster, plan: &Plan, paint: Paint) -> Result<()> {
 }
 
 pub fn ended_badly(plan: &Plan) -> Diagnostic {
-    Diagnostic::error(format!("Plan {} ended as {}", plan.name_any(), plan.phase()))
-        .detail(plan.message())
+    Diagnostic::error(format!("Plan {} ended as {}", plan.name_any(), plan.phase())).detail(plan.message())
 }
 
 pub fn describe(step: &Step) -> (String, Tone) {

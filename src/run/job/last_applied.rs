@@ -91,6 +91,11 @@ impl LastApplied {
 }
 
 impl Job {
+    /// What this Plan is made from, if it is the destroy of a deleted Workspace.
+    pub(super) fn recalled(&self) -> Option<&LastApplied> {
+        self.recalled.as_ref().ok()?.as_ref()
+    }
+
     /// Whether a source of this many bytes would be kept.
     pub(super) fn would_keep(&self, bytes: u64) -> bool {
         self.inputs.destroys_on_deletion || bytes <= SMALL_BYTES as u64

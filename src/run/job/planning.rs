@@ -59,7 +59,7 @@ impl Job {
         stored: &Stored,
         warnings: &mut Diagnostics,
     ) -> Result<Installed> {
-        let recalled = self.recalled.as_ref().ok().and_then(Option::as_ref);
+        let recalled = self.recalled();
         let folder = recalled.map_or_else(|| self.root_folder(&source.subdir), |last| Ok(last.folder.clone()))?;
         let run = self.run_in(&folder)?;
         let inputs = self.module_inputs(&run.dir)?;
@@ -103,6 +103,7 @@ impl Job {
                 return Err(Failed { failure: blame(&run, &config, &inputs, &diagnostics).await, diagnostics });
             }
         };
+        self.lift_recalled_protection(&mut plan);
         let (holds, refusal) = self.holds(&plan, revision.as_deref());
         let purpose = self.tracker.plan.purpose();
         let is_routine = purpose == Some(Purpose::DriftCheck) && self.causes(&plan, &run.dir).are_routine();

@@ -9,6 +9,8 @@ use crate::plan::{Plan, Wait};
 const MAX_LISTED: usize = 100;
 /// Stops a module that holds back something new each time.
 const MAX_ROUNDS: usize = 32;
+const UNPROTECT: &str = "A deleted Workspace is destroyed as it was last applied, so an edit does not lift this. \
+    Name it in spec.unprotect of a one-off Plan with the mode Destroy.";
 
 pub struct Holds {
     blocked: Vec<Hold>,
@@ -32,7 +34,8 @@ impl Job {
         let earlier = self.tracker.plan.earlier_rounds().filter_map(|key| key.split_once('/'));
         let earlier: Vec<String> = earlier.filter(|(of, _)| *of == basis).map(|(_, key)| key.into()).collect();
 
-        let protected = plan.check_unblocked().err().map(failed(Failure::Invalid));
+        let advise = |problem: Diagnostic| if self.recalled().is_some() { problem.hint(UNPROTECT) } else { problem };
+        let protected = plan.check_unblocked().err().map(|problems| problems.map(advise)).map(failed(Failure::Invalid));
         // What a provider waits for may come from elsewhere, so planning again can help.
         let may_pass = plan.deferred.iter().any(|each| each.wait == Wait::Provider);
         let stuck = check_progress(plan, &earlier).err().filter(|_| protected.is_none());
@@ -49,6 +52,13 @@ impl Job {
         let holds =
             Holds { blocked: blocked.take(MAX_LISTED).collect(), deferred: deferred.take(MAX_LISTED).collect(), round };
         (holds, protected.or(stuck))
+    }
+
+    /// The blocks that were last applied cannot be edited, so `unprotect` lifts their `prevent_destroy` too.
+    pub(super) fn lift_recalled_protection(&self, plan: &mut Plan) {
+        if self.recalled().is_some() {
+            plan.blocked.retain(|each| !plan.options.unprotect.iter().any(|target| target.contains(&each.address)));
+        }
     }
 
     /// What becomes of the rest. A one-off has no next round of its own.

@@ -36,7 +36,7 @@ pub async fn resolve(source: &RemoteSource, credentials: &[HostSecret], download
 impl Job {
     #[tracing::instrument(level = "debug", skip_all)]
     pub(super) async fn fetch(&self, pins: &Pins) -> Result<Source> {
-        if let Ok(Some(last)) = &self.recalled {
+        if let Some(last) = self.recalled() {
             return block_in_place(|| unpack_folder(&last.files, &self.source_dir())).map(|()| Source::default());
         }
         let Some(remote) = &self.inputs.remote else { return self.write_files().map(|()| Source::default()) };

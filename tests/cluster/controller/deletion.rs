@@ -203,6 +203,28 @@ async fn a_destroy_that_cannot_go_on_says_why_and_can_be_unlocked_or_let_go() {
 }
 
 #[tokio::test]
+async fn what_is_protected_goes_with_its_workspace_only_when_a_plan_names_it() {
+    let (team, _controller) = operated("guarded").await;
+    let guarded =
+        |name| format!("resource \"terraform_data\" \"{name}\" {{\nlifecycle {{ prevent_destroy = true }}\n}}\n");
+    team.workspace(doomed(auto(&(guarded("a") + &guarded("b"))))).await;
+    team.until("UpToDate").await;
+    let lift = |addresses: &[&str]| json!({"mode": "Destroy", "unprotect": addresses});
+    let both = lift(&["terraform_data.a", "terraform_data.b"]);
+    assert_eq!(team.one_off("early", both.clone(), Phase::Failed).await.blocked.len(), 2);
+
+    team.delete(NAME).await;
+    assert_has(message(&team.until("PlanFailed").await), &["spec.unprotect", "mode Destroy", WAY_OUT]);
+    let blocked = team.one_off("half", lift(&["terraform_data.a"]), Phase::Failed).await.blocked;
+    assert_eq!(blocked.iter().map(|each| &*each.address).collect::<Vec<_>>(), ["terraform_data.b"]);
+    team.one_off("whole", both, Phase::AwaitingApproval).await;
+    assert_eq!(team.addresses().await.len(), 2);
+    team.approve("whole").await;
+    team.until_gone(NAME).await;
+    assert!(team.addresses().await.is_empty());
+}
+
+#[tokio::test]
 async fn a_rename_and_a_second_claim_cancel_the_destroy() {
     let (team, _controller) = operated("heir").await;
     team.workspace(doomed(module(ONE))).await;
