@@ -203,14 +203,17 @@ impl Program {
     }
 
     /// The `removed` block that covers a resource whose block is gone, and the module that holds it.
+    ///
+    /// Of several, one that forgets wins, since a deletion cannot be undone.
     pub fn removal(&self, address: &ConfigResource) -> Option<(ModuleId, &Removed)> {
-        (0..=address.module.0.len()).rev().find_map(|depth| {
+        let covering = (0..=address.module.0.len()).rev().filter_map(|depth| {
             let (outer, inner) = address.module.0.split_at(depth);
             let module = self.config.find(&ModulePath(outer.into()))?;
             let relative = ConfigResource { module: ModulePath(inner.into()), resource: address.resource.clone() };
-            let mut blocks = self.config.node(module).module.removed.iter();
-            blocks.find(|removed| removed.from.touches(&relative)).map(|removed| (module, removed))
-        })
+            let blocks = self.config.node(module).module.removed.iter();
+            Some(blocks.filter(move |removed| removed.from.touches(&relative)).map(move |removed| (module, removed)))
+        });
+        covering.flatten().min_by_key(|(_, removed)| removed.destroy == Some(true))
     }
 
     /// The required arguments that a provider's block, if it has one, leaves out.

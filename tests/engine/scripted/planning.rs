@@ -224,6 +224,15 @@ async fn an_object_that_must_not_be_destroyed_is_forgotten_even_after_its_block_
 }
 
 #[tokio::test]
+async fn of_two_removed_blocks_the_one_that_forgets_wins() {
+    let bench = Bench::after(&thing("a", "")).await;
+    let removed = |destroy| format!("removed {{\nfrom = cloud_thing.a\nlifecycle {{ destroy = {destroy} }}\n}}\n");
+    for order in [[true, false], [false, true]] {
+        assert_eq!(actions(&bench.plan(&order.map(removed).concat()).await.unwrap()), [Forget]);
+    }
+}
+
+#[tokio::test]
 async fn a_modules_provider_meta_reaches_the_provider() {
     let bench = Bench::default();
     let main = format!("terraform {{\nprovider_meta \"cloud\" {{ agent = \"/v1\" }}\n}}\n{}", thing("a", ""));
