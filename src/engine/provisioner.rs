@@ -71,6 +71,11 @@ pub(super) async fn run(
 
 async fn execute(config: &Value, client: &Client<'_>) -> Result<()> {
     let failed = |detail: String| Diagnostics::from(Diagnostic::error("local-exec provisioner failed").detail(detail));
+    if !config.is_wholly_known() {
+        return Err(failed(
+            "It refers to a value that is not known, such as another instance of its own block.".into(),
+        ));
+    }
     let text = config.get("command").and_then(Value::as_str).filter(|text| !text.is_empty());
     let text = text.ok_or_else(|| failed("The command must not be empty.".into()))?;
     let say = |line: String| (client.walk.settings.observer)(Event::Output { address: client.address.clone(), line });

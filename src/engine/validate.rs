@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::Engine;
 use super::program::{Kind, Node};
-use super::walk::{Clock, InstanceVisitor, Names, Phase, Report, Site, Skipped, Turn, Walk};
+use super::walk::{Clock, InstanceVisitor, Phase, Report, Site, Skipped, Turn, Walk};
 use crate::diagnostic::{Diagnostics, Result};
 use crate::value::{Fields, Type, Value};
 
@@ -54,7 +54,7 @@ impl InstanceVisitor for Accepted {
         site.client()?.validate(&config, report).await?;
         let this = site.finish(site.unknown(), report)?;
         for (_, body) in &site.resource.provisioners {
-            Names { this: Some((site.node, &this)), ..site.names() }.decode(body)?;
+            site.names_after(&this).decode(body)?;
         }
         if config.is_wholly_known() {
             self.0[site.node.index()].get_or_init(|| config);

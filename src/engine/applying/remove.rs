@@ -8,7 +8,6 @@ use super::write::in_doubt;
 use crate::address::ObjectAddress;
 use crate::diagnostic::{Outcome, Result};
 use crate::engine::object::{self, Problem};
-use crate::engine::program::Node;
 use crate::engine::walk::{Client, Each, Failure, Names, Report, Skipped, Turn, locate};
 use crate::engine::{Activity, provisioner};
 use crate::plan::Change;
@@ -108,7 +107,7 @@ impl Applier {
         }
         let (frame, each) =
             (self.walk.frame(module, address.module.clone(), Each::default()), Each::keyed(address.key.clone()));
-        let names = Names { this: Some((Node::end(), &change.before)), ..self.walk.names(&frame).with(&each) };
+        let names = Names { this: Some(&change.before), ..self.walk.names(&frame).with(&each) };
         provisioner::run(provisioners, names, client, report).await
     }
 }

@@ -5,7 +5,7 @@ use super::{Applier, changed_since_plan, known};
 use crate::address::ObjectAddress;
 use crate::diagnostic::{Diagnostic, Diagnostics, Outcome, Result};
 use crate::engine::object::{self, Problem};
-use crate::engine::walk::{Client, Names, Report, Site, Turn};
+use crate::engine::walk::{Client, Report, Site, Turn};
 use crate::engine::{Activity, provisioner};
 use crate::plan::{Action, Change};
 use crate::provider::{Applied, Remote};
@@ -97,8 +97,7 @@ impl Applier {
         if creating && result.is_ok() && !provisioners.is_empty() {
             records.extend(keep(true));
             self.ledger.record(std::mem::take(&mut records)).await?;
-            let names = Names { this: Some((site.node, &value)), ..site.names() };
-            result = provisioner::run(provisioners, names, client, report).await;
+            result = provisioner::run(provisioners, site.names_after(&value), client, report).await;
         }
         drop(turn);
         records.extend(keep(creating && result.is_err()).into_iter().chain([settled(address)]));

@@ -9,6 +9,7 @@ use tokio::task::JoinSet;
 use super::expand::{gather, gather_existing};
 use super::{Each, Failure, Frame, Phase, Report, Site, Skipped, Walk, locate};
 use crate::address::{InstanceAddress, Key, Mode, ModuleInstance};
+use crate::config::Repetition;
 use crate::diagnostic::Result;
 use crate::engine::object;
 use crate::engine::program::{Node, ResourceNode};
@@ -93,10 +94,15 @@ impl Walk {
                 }
                 _ => continue,
             };
+            let is_alone = match resource.block.repetition {
+                Repetition::Single | Repetition::Enabled(_) => true,
+                Repetition::Count(_) | Repetition::ForEach(_) => self.phase != Phase::Validate && instances.len() == 1,
+            };
             sites.extend(instances.into_iter().map(|each| {
                 let (module, key) = (frame.address.clone(), each.key.clone());
                 let address = InstanceAddress { module, resource: resource.block.address.clone(), key };
-                Site { walk: self.clone(), node, resource: resource.clone(), frame: frame.clone(), each, address }
+                let (walk, resource, frame) = (self.clone(), resource.clone(), frame.clone());
+                Site { walk, node, resource, frame, each, address, is_alone }
             }));
         }
         let addresses: Vec<InstanceAddress> = sites.iter().map(|site| site.address.clone()).collect();

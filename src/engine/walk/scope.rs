@@ -1,8 +1,8 @@
 //! The names that an expression can use.
 
+use super::expand::gather;
 use super::{Each, Frame, Walk};
 use crate::address::Key;
-use crate::config::Repetition;
 use crate::diagnostic::{Result, Span};
 use crate::engine::program::{Kind, Node, Reference};
 use crate::eval::Scope;
@@ -14,13 +14,15 @@ pub struct Names<'a> {
     pub walk: &'a Walk,
     pub frame: &'a Frame,
     pub each: Option<&'a Each>,
-    /// The resource being finished, and its value.
-    pub this: Option<(Node, &'a Value)>,
+    /// The value of `self`.
+    pub this: Option<&'a Value>,
+    /// The block whose only instance `this` is. Its name gives that value too, which is not yet in its slot.
+    pub own_block: Option<Node>,
 }
 
 impl Walk {
     pub fn names<'a>(&'a self, frame: &'a Frame) -> Names<'a> {
-        Names { walk: self, frame, each: None, this: None }
+        Names { walk: self, frame, each: None, this: None, own_block: None }
     }
 }
 
@@ -37,10 +39,9 @@ impl<'a> Names<'a> {
         let declaration = &self.walk.program.graph[node];
         match (&declaration.kind, self.this) {
             (Kind::Close, _) => self.module(node, steps),
-            (Kind::Resource(resource), Some((own, value)))
-                if own == node && matches!(resource.block.repetition, Repetition::Single | Repetition::Enabled(_)) =>
-            {
-                (value.clone(), 0)
+            (Kind::Resource(resource), Some(value)) if self.own_block == Some(node) => {
+                let key = self.each.map_or_default(|each| each.key.clone());
+                (gather(&resource.block.repetition, std::iter::once((key, value.clone()))), 0)
             }
             _ => (self.frame.get(declaration.slot), 0),
         }
@@ -85,7 +86,7 @@ impl Scope for Names<'_> {
             (Reference::EachValue, Some(each), _) => {
                 each.value.clone().unwrap_or_else(|| Value::unknown(Type::Dynamic))
             }
-            (Reference::This, _, Some((_, value))) => value.clone(),
+            (Reference::This, _, Some(value)) => value.clone(),
             (Reference::ModulePath, ..) => Value::string(&walk.program.config.node(self.frame.module).dir),
             (Reference::RootPath, ..) => Value::string("."),
             (Reference::WorkingFolder, ..) => Value::string(walk.settings.original_dir.to_string_lossy()),

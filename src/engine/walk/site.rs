@@ -19,11 +19,18 @@ pub struct Site {
     pub frame: Arc<Frame>,
     pub each: Each,
     pub address: InstanceAddress,
+    /// Whether the block is known to have no other instance in this instance of its module.
+    pub is_alone: bool,
 }
 
 impl Site {
     pub fn names(&self) -> Names<'_> {
         self.walk.names(&self.frame).with(&self.each)
+    }
+
+    /// For postconditions and provisioners, which see the finished object.
+    pub fn names_after<'a>(&'a self, value: &'a Value) -> Names<'a> {
+        Names { this: Some(value), own_block: self.is_alone.then_some(self.node), ..self.names() }
     }
 
     pub fn client(&self) -> Result<Client<'_>> {
@@ -67,7 +74,7 @@ impl Site {
 
     /// Gives `value` back if the postconditions hold for it.
     pub fn finish(&self, value: Value, report: &mut Report) -> Result<Value> {
-        let names = Names { this: Some((self.node, &value)), ..self.names() };
+        let names = self.names_after(&value);
         names.check(self.node, &self.resource.block.lifecycle.postconditions, Rule::Postcondition, report)?;
         Ok(value)
     }

@@ -222,6 +222,13 @@ async fn a_create_is_tainted_on_record_until_its_provisioners_finish() {
 }
 
 #[tokio::test]
+async fn a_provisioner_is_not_run_without_a_value_that_it_needs() {
+    let provisioner = "provisioner \"local-exec\" {; command = \"true\"; environment = { ID = cloud_thing.a[0].id }; }";
+    let errors = Bench::default().attempt(&thing("a", &format!("count = 2; {provisioner}"))).await;
+    assert!(errors.contains("a value that is not known"), "{errors}");
+}
+
+#[tokio::test]
 async fn cancelling_keeps_the_change_in_flight_and_starts_no_other() {
     let mut bench = Bench::default();
     let cancel = bench.cancel.clone();
