@@ -69,8 +69,14 @@ impl Planner {
     pub(super) fn import_for(&self, site: &Site) -> Result<Option<&Importing>> {
         let adopted =
             self.adoption.iter().filter(|(address, _)| *address == site.address).map(|(_, importing)| importing);
-        let mut found =
-            self.imports_into(site.node).filter_map(|(_, targets)| targets.get(&site.address)).chain(adopted);
+        let by_instance = self.imports_by_instance[site.node.index()].get_or_init(|| {
+            let mut all: BTreeMap<_, Vec<_>> = BTreeMap::new();
+            for (address, importing) in self.imports_into(site.node).flat_map(|(_, targets)| targets) {
+                all.entry(address.clone()).or_default().push(importing.clone());
+            }
+            all
+        });
+        let mut found = by_instance.get(&site.address).into_iter().flatten().chain(adopted);
         match (found.next(), found.next()) {
             (only, None) => Ok(only),
             _ => Err(duplicate(&site.address).into()),
@@ -89,12 +95,9 @@ impl Planner {
 
     fn imports_into(&self, node: Node) -> impl Iterator<Item = (&Import, &Targets)> {
         let graph = &self.walk.program.graph;
-        let any = !self.walk.program.config.root().imports.is_empty();
-        graph.neighbors_directed(node, Incoming).take_while(move |_| any).filter_map(|before| {
-            match &graph[before].kind {
-                Kind::Import(import) => Some((&**import, self.imports[before.index()].get()?)),
-                _ => None,
-            }
+        graph.neighbors_directed(node, Incoming).filter_map(|before| match &graph[before].kind {
+            Kind::Import(import) => Some((&**import, self.imports[before.index()].get()?)),
+            _ => None,
         })
     }
 }

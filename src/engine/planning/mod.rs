@@ -47,6 +47,8 @@ struct Planner {
     changes: Vec<OnceLock<Vec<Change>>>,
     /// For each import node, what it names.
     imports: Vec<OnceLock<BTreeMap<InstanceAddress, Importing>>>,
+    /// For each resource node, the same by instance. Thousands of import blocks may lead into one resource block.
+    imports_by_instance: Vec<OnceLock<BTreeMap<InstanceAddress, Vec<Importing>>>>,
     /// An import from the command line.
     adoption: Option<(InstanceAddress, Importing)>,
 }
@@ -147,6 +149,7 @@ impl Planner {
             coverage: Coverage::new(&walk.program, options, &state),
             changes: nodes().map(|_| OnceLock::new()).collect(),
             imports: nodes().map(|_| OnceLock::new()).collect(),
+            imports_by_instance: nodes().map(|_| OnceLock::new()).collect(),
             options: options.clone(),
             state: Arc::new(state),
             walk,

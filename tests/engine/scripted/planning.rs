@@ -204,6 +204,18 @@ async fn an_import_must_find_exactly_one_object() {
 }
 
 #[tokio::test]
+async fn each_instance_takes_its_own_import_and_no_second_one() {
+    let main = thing("a", "count = 2");
+    let mut bench = Bench::after(&main).await;
+    bench.stored = Default::default();
+    let import = |index, id| format!("import {{\nto = cloud_thing.a[{index}]\nid = \"{id}\"\n}}\n");
+    let main = main + &import("0", "id2") + &import("1", "id1");
+    let plan = bench.plan(&main).await.unwrap();
+    assert_eq!(plan.changes.iter().map(|change| text(&change.after, "id")).collect::<Vec<_>>(), ["id2", "id1"]);
+    assert!(bench.refusal(&(main + &import("0 + 1", "id2"))).await.contains("cloud_thing.a[1] is imported twice"));
+}
+
+#[tokio::test]
 async fn a_move_onto_an_occupied_address_is_refused() {
     let bench = Bench::after(&(thing("a", "") + &thing("b", ""))).await;
     let moved = "moved {\nfrom = cloud_thing.a\nto = cloud_thing.b\n}\n";
