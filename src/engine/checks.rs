@@ -8,7 +8,6 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::program::{Kind, Node, Program};
-use crate::address::Key;
 use crate::plan::{CheckKind, CheckResult, CheckStatus, CheckedObject};
 
 /// `walked` tells a declaration that has no instances, which passes, from one that was never reached.
@@ -38,7 +37,7 @@ pub fn gather(program: &Program, found: Vec<(Node, CheckedObject)>, walked: impl
             })
         })
         .collect();
-    results.sort_by_cached_key(|result| result.kind.address(&result.module.unkeyed(), &Key::None));
+    results.sort_by_cached_key(CheckResult::address);
     results
 }
 
@@ -55,7 +54,7 @@ pub fn to_state(results: &[CheckResult]) -> Option<Arc<RawValue>> {
         });
         json!({
             "object_kind": if matches!(result.kind, CheckKind::Output(_)) { "output" } else { result.kind.name() },
-            "config_addr": result.kind.address(&result.module.unkeyed(), &Key::None),
+            "config_addr": result.address(),
             "status": result.status,
             "objects": objects.collect::<Vec<_>>(),
         })

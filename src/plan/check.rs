@@ -41,6 +41,13 @@ pub struct CheckedObject {
     pub problems: Vec<String>,
 }
 
+impl CheckResult {
+    /// The address of the declaration.
+    pub fn address(&self) -> String {
+        self.kind.address(&self.module.unkeyed(), &Key::None)
+    }
+}
+
 impl CheckKind {
     /// The `kind` of the public plan format, and the `object_kind` of a state file but for its `output`.
     pub fn name(&self) -> &'static str {
@@ -52,7 +59,7 @@ impl CheckKind {
         }
     }
 
-    /// The address of one object, or with no keys of the declaration.
+    /// The address of one object.
     pub fn address(&self, module: &ModuleInstance, key: &Key) -> String {
         let prefix = if module.is_root() { String::new() } else { format!("{module}.") };
         match self {

@@ -196,7 +196,7 @@ fn notable_drift(plan: &Plan) -> Vec<&Change> {
     if plan.options.mode == PlanMode::RefreshOnly {
         return plan.drift.iter().collect();
     }
-    let changing = plan.changes.iter().filter(|change| change.action.creates() || change.action == Action::Update);
+    let changing = plan.changes.iter().filter(|change| change.action.writes());
     let changing: HashSet<_> = changing.map(|change| &change.address).collect();
     let mut relevant: HashMap<_, Vec<&Path>> = HashMap::new();
     for (address, path) in &plan.relevant_attributes {

@@ -10,7 +10,7 @@ use crate::state::State;
 use crate::value::{Marks, Redactor};
 
 pub fn state_text(state: &State, schemas: &Schemas, style: Style) -> Result<String> {
-    if state.objects.is_empty() && state.outputs.is_empty() {
+    if state.is_empty() {
         return Ok("The state is empty.\n".into());
     }
     let objects = decode_all(state, schemas)?;
@@ -22,7 +22,7 @@ pub fn state_text(state: &State, schemas: &Schemas, style: Style) -> Result<Stri
         out.line(format_args!("{gap}{}\n", style.bold("Outputs:")));
     }
     for (name, output) in &state.outputs {
-        let value = output.value.clone().marked(if output.sensitive { Marks::SENSITIVE } else { Marks::NONE });
+        let value = output.value.clone().marked(Marks::SENSITIVE.when(output.sensitive));
         out.named([(&**name, Pair::same(&value))].into_iter());
     }
     Ok(out.text)

@@ -20,18 +20,13 @@ pub fn encode(schema: &Schema, remote: &Remote, provider: &ProviderAddress, key:
     let identity = schema.identity.as_ref().zip(remote.identity.as_ref()).filter(|(_, value)| !value.is_null());
     let identity =
         identity.map(|(schema, value)| raw(value, &schema.ty).map(|json| Identity { version: schema.version, json }));
+    let attributes = Attributes::Json(raw(&remote.value, schema.block.ty())?);
     Ok(Object {
-        provider: provider.clone(),
         provider_key: key.clone(),
-        schema_version: schema.version,
-        attributes: Attributes::Json(raw(&remote.value, schema.block.ty())?),
         sensitive_paths: remote.value.marked_paths(Marks::SENSITIVE),
         private: remote.private.clone(),
         identity: identity.transpose()?,
-        dependencies: Arc::default(),
-        tainted: false,
-        create_before_destroy: false,
-        skip_destroy: false,
+        ..Object::new(provider.clone(), schema.version, attributes)
     })
 }
 

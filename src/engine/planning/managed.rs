@@ -9,7 +9,7 @@ use crate::engine::walk::{Client, Report, Site};
 use crate::plan::{Action, Change, PlanMode, Reason};
 use crate::provider::Remote;
 use crate::state::Object;
-use crate::value::Value;
+use crate::value::{Marks, Value};
 
 impl Planner {
     pub(super) async fn managed(&self, site: &Site, report: &mut Report) -> Result<Value> {
@@ -105,7 +105,7 @@ impl Planner {
             (!proposal.replace_paths.is_empty(), Reason::ReplaceBecauseCannotUpdate),
         ];
         let Some((_, reason)) = reasons.into_iter().find(|(applies, _)| *applies) else {
-            let same = after.equals(&before) == Some(true) && refresh::same_sensitivity(&before, &after);
+            let same = after.equals(&before) == Some(true) && same_sensitivity(&before, &after);
             return Ok(client.change(if same { Action::NoOp } else { Action::Update }, before, after));
         };
         if !prior.object.tainted {
@@ -126,4 +126,9 @@ impl Planner {
             Action::DeleteThenCreate
         }
     }
+}
+
+/// Whether two values are sensitive in the same places.
+fn same_sensitivity(left: &Value, right: &Value) -> bool {
+    left.marked_paths(Marks::SENSITIVE) == right.marked_paths(Marks::SENSITIVE)
 }

@@ -13,7 +13,7 @@ use crate::engine::walk::{Client, Report};
 use crate::plan::{Action, Change, PlanMode};
 use crate::provider::{MoveSource, RawState, Remote};
 use crate::state::{Attributes, Object};
-use crate::value::{Marks, Type, Value};
+use crate::value::{Marks, Type};
 
 /// An object that exists, as its provider sees it and as state should hold it.
 pub(super) struct Prior {
@@ -61,10 +61,7 @@ impl Planner {
 
     async fn upgrade(&self, client: &Client<'_>, stored: &Object, report: &mut Report) -> Result<Remote> {
         let (provider, kind, schema) = (client.provider(), client.kind(), &client.schema);
-        let raw = || match &stored.attributes {
-            Attributes::Json(json) => RawState::Json(json.get().as_bytes()),
-            Attributes::Flat(flat) => RawState::Flat(flat),
-        };
+        let raw = || stored.attributes.raw();
         let identity = stored.identity.as_ref().map(|identity| (identity.version, identity.json.get().as_bytes()));
         if let Some(from) = self.moved_from.get(&client.address.instance)
             && (*from.resource.kind != *kind || stored.provider.source != client.connection.address.source)
@@ -145,9 +142,4 @@ fn without_dropped_attributes(json: &RawValue, ty: &Type) -> Option<Box<RawValue
         }
         _ => None,
     }
-}
-
-/// Whether two values are sensitive in the same places.
-pub(super) fn same_sensitivity(left: &Value, right: &Value) -> bool {
-    left.marked_paths(Marks::SENSITIVE) == right.marked_paths(Marks::SENSITIVE)
 }

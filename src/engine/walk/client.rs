@@ -59,7 +59,7 @@ impl Client<'_> {
 
     /// An object that does not exist.
     pub fn nothing(&self) -> Remote {
-        Remote { value: self.null(), private: Default::default(), identity: None }
+        self.null().into()
     }
 
     pub fn change(&self, action: Action, before: Value, after: Value) -> Change {
@@ -146,7 +146,7 @@ impl Client<'_> {
     /// As in OpenTofu, state lists only the marks of a data source's configuration. Readers add the schema's.
     pub fn keep_data(&self, config: &Value, value: &Value, report: &mut Report) -> Result<()> {
         let value = value.unmarked_deep().with_marks_at(&config.marked_paths(Marks::SENSITIVE), Marks::SENSITIVE);
-        let object = self.encode(&Remote { value, ..self.nothing() })?;
+        let object = self.encode(&value.into())?;
         report.objects.push((self.address.clone(), Some(Arc::new(object))));
         Ok(())
     }

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use super::{Each, Names, Phase};
 use crate::address::Key;
 use crate::config::Repetition;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result, Str};
 use crate::syntax::Expr;
 use crate::value::{Kind, Marks, Type, Value, convert};
 
@@ -76,13 +76,13 @@ impl Names<'_> {
     }
 
     pub fn for_each(&self, expr: &Expr) -> Result<Option<Vec<Each>>> {
-        let value = self.keys("for_each", expr)?;
+        let value = self.collection(expr)?;
         self.named_instances(expr, &value)
     }
 
     /// An import's `for_each` may also be a list.
     pub fn for_each_import(&self, expr: &Expr) -> Result<Option<Vec<Each>>> {
-        let value = self.keys("for_each", expr)?;
+        let value = self.collection(expr)?;
         match value.kind() {
             Kind::List(elements) | Kind::Tuple(elements) => {
                 let each =
@@ -94,10 +94,11 @@ impl Names<'_> {
         }
     }
 
-    fn keys(&self, argument: &str, expr: &Expr) -> Result<Value> {
-        let value = self.decider(argument, expr, &Type::Dynamic)?;
+    /// The value of a `for_each`.
+    fn collection(&self, expr: &Expr) -> Result<Value> {
+        let value = self.decider("for_each", expr, &Type::Dynamic)?;
         if value.marks().contains(Marks::SENSITIVE) {
-            return Err(invalid(argument, expr, "It must not be sensitive: its keys would show in addresses.")
+            return Err(invalid("for_each", expr, "It must not be sensitive: its keys would show in addresses.")
                 .hint("If the keys are no secret, wrap it in nonsensitive().")
                 .into());
         }
@@ -109,10 +110,7 @@ impl Names<'_> {
             let detail = format!("It must be a map or a set of strings, and it is {}.", value.type_ref());
             invalid("for_each", expr, &detail).hint("toset() turns a list of strings into a set.")
         };
-        let named = |name: &crate::diagnostic::Str, value: &Value| Each {
-            key: Key::Name(name.clone()),
-            value: Some(value.clone()),
-        };
+        let named = |name: &Str, value: &Value| Each { key: Key::Name(name.clone()), value: Some(value.clone()) };
         let instances: Vec<Each> = match (value.kind(), value.type_ref()) {
             (Kind::Map(entries) | Kind::Object(entries), _) => {
                 entries.iter().map(|(name, value)| named(name, value)).collect()

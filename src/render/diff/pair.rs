@@ -1,8 +1,9 @@
 //! A value before and after a change, and the matching of their members.
 
 use std::collections::BTreeSet;
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash};
 
+use rustc_hash::FxBuildHasher;
 use similar::{Algorithm, DiffTag};
 
 use crate::diagnostic::{Path, PathStep, Str};
@@ -65,7 +66,9 @@ impl<'a> Pair<'a> {
     /// The elements of both sides in one sequence. In a list, an object that gave way to another is one that changed.
     pub fn elements(self, ordered: bool) -> Vec<Self> {
         let [old, new] = [self.before, self.after].map(|side| side.and_then(Value::elements).unwrap_or_default());
-        let [old_keys, new_keys] = [old, new].map(|side| side.iter().map(Keyed::new).collect::<Vec<_>>());
+        // A diff makes many comparisons, and a hash in front settles most of them at once.
+        let keyed = |value| (FxBuildHasher.hash_one(value), value);
+        let [old_keys, new_keys] = [old, new].map(|side| side.iter().map(keyed).collect::<Vec<_>>());
         let is_object = |value: Option<&Value>| value.is_some_and(|value| value.fields().is_some());
         let steps =
             align(&old_keys, &new_keys, |from, to| ordered && is_object(old.get(from)) && is_object(new.get(to)));
@@ -96,37 +99,6 @@ pub fn align<T: Eq + Hash>(
         steps.extend(to.skip(count).map(|index| (None, Some(index))));
     }
     steps
-}
-
-/// A value that is quick to tell from others.
-#[derive(PartialEq)]
-struct Keyed<'a> {
-    digest: u64,
-    value: &'a Value,
-}
-
-impl<'a> Keyed<'a> {
-    fn new(value: &'a Value) -> Self {
-        fn feed(value: &Value, hasher: &mut impl Hasher) {
-            (value.as_str(), value.as_bool(), value.as_number().map(ToString::to_string)).hash(hasher);
-            value.elements().into_iter().flatten().for_each(|element| feed(element, hasher));
-            for (name, field) in value.fields().into_iter().flatten() {
-                name.hash(hasher);
-                feed(field, hasher);
-            }
-        }
-        let mut hasher = rustc_hash::FxHasher::default();
-        feed(value, &mut hasher);
-        Self { digest: hasher.finish(), value }
-    }
-}
-
-impl Eq for Keyed<'_> {}
-
-impl Hash for Keyed<'_> {
-    fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.digest.hash(hasher);
-    }
 }
 
 /// The paths that force a replacement, at or under one position.

@@ -4,17 +4,17 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::tree::Json;
-use crate::address::{InstanceAddress, Key};
+use crate::address::InstanceAddress;
 use crate::plan::{CheckKind, CheckResult, CheckStatus, CheckedObject};
 use crate::state::State;
 
 pub fn all(results: &[CheckResult]) -> Json {
-    let mut results: Vec<_> = results.iter().map(|c| (c.kind.address(&c.module.unkeyed(), &Key::None), c)).collect();
-    results.sort_by(|(a, _), (b, _)| a.cmp(b));
-    results.into_iter().map(|(display, result)| declaration(&display, result)).collect()
+    let mut results = Vec::from_iter(results);
+    results.sort_by_cached_key(|result| result.address());
+    results.into_iter().map(declaration).collect()
 }
 
-fn declaration(display: &str, result: &CheckResult) -> Json {
+fn declaration(result: &CheckResult) -> Json {
     let address = Json::object().with("kind", result.kind.name()).optional("module", Json::text(&result.module));
     let address = match &result.kind {
         CheckKind::Resource(resource) => {
@@ -23,8 +23,8 @@ fn declaration(display: &str, result: &CheckResult) -> Json {
         CheckKind::Output(name) | CheckKind::Check(name) | CheckKind::Variable(name) => address.with("name", &**name),
     };
     let instance = |object: &CheckedObject| {
-        let key = (!object.key.is_none()).then(|| json!(object.key));
-        let address = key.into_iter().fold(Json::object(), |address, key| address.with("instance_key", key));
+        let address =
+            if object.key.is_none() { Json::object() } else { Json::object().with("instance_key", json!(object.key)) };
         let address = address
             .optional("module", Json::text(&object.module))
             .with("to_display", Json::text(result.kind.address(&object.module, &object.key)));
@@ -35,7 +35,7 @@ fn declaration(display: &str, result: &CheckResult) -> Json {
             .optional("problems", problems.collect::<Json>())
     };
     Json::object()
-        .with("address", address.with("to_display", display))
+        .with("address", address.with("to_display", Json::text(result.address())))
         .with("status", json!(result.status))
         .optional("instances", result.objects.iter().map(instance).collect::<Json>())
 }

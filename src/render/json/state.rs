@@ -15,7 +15,7 @@ use crate::value::Value;
 
 /// What `show -json` prints for a state.
 pub fn state_json(state: &State, schemas: &Schemas) -> Result<String> {
-    if state.objects.is_empty() && state.outputs.is_empty() {
+    if state.is_empty() {
         return Json::object().with("format_version", "1.0").compact();
     }
     document(state, &state.outputs, schemas)?.optional("checks", checks::stored(state)).compact()
