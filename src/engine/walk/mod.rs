@@ -13,6 +13,7 @@ mod failure;
 mod frame;
 mod function;
 mod instances;
+mod messages;
 mod recall;
 mod report;
 mod schedule;
@@ -20,13 +21,10 @@ mod scope;
 mod site;
 mod values;
 
-use std::collections::BTreeMap;
-use std::fmt::Display;
 use std::sync::atomic::AtomicUsize;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use petgraph::graph::DiGraph;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
@@ -37,16 +35,17 @@ pub use self::expand::repetition_argument;
 pub use self::failure::{Failure, Skipped};
 pub use self::frame::{Each, Frame};
 pub use self::instances::{InstanceVisitor, Instances, Turn};
+pub use self::messages::{as_warnings, locate};
 pub use self::report::Report;
 pub use self::schedule::Scheduled;
 pub use self::scope::Names;
 pub use self::site::Site;
-use super::program::{Bound, Kind, Node, Program};
+use super::program::{Kind, Node, Program};
 use super::{Engine, Pool, Settings};
 use crate::config::ModuleId;
-use crate::diagnostic::{Diagnostic, Diagnostics, Severity};
+use crate::diagnostic::Diagnostic;
 use crate::eval::{Environment, Evaluator};
-use crate::value::{Fields, Redactor, Value};
+use crate::value::{Fields, Redactor};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Phase {
@@ -118,38 +117,6 @@ impl Walk {
         })
     }
 
-    /// Walks `graph` to its end or until cancelled. The report's messages hold no secret and no repeats.
-    pub async fn run<Step: Scheduled, Visit>(
-        &self,
-        graph: &DiGraph<Step, ()>,
-        visit: impl Fn(Node, Skipped) -> Visit,
-    ) -> Report
-    where
-        Visit: Future<Output = Report> + Send + 'static,
-    {
-        let mut steps = std::pin::pin!(self.schedule(graph, visit));
-        let stop = async {
-            self.settings.cancel.cancelled().await;
-            if self.applying {
-                tokio::time::sleep(self.settings.patience).await;
-            }
-            self.stop.cancel();
-            self.pool.stop().await;
-        };
-        let mut report = tokio::select! {
-            report = &mut steps => report,
-            () = stop => steps.await,
-        };
-        self.close_ephemerals(&mut report).await;
-        if self.settings.cancel.is_cancelled() {
-            report
-                .diagnostics
-                .push(Diagnostic::error("The run was interrupted").detail("What had started was finished."));
-        }
-        report.diagnostics = self.presentable(report.diagnostics);
-        report
-    }
-
     /// Visits a declaration that is the same in every phase: anything but a resource or an import.
     pub async fn visit(&self, node: Node) -> Report {
         let declaration = &self.program.graph[node];
@@ -181,51 +148,4 @@ impl Walk {
     pub fn frames(&self, module: ModuleId) -> &[Arc<Frame>] {
         self.frames[module.0].get().map_or(&[], Vec::as_slice)
     }
-
-    /// Notes the sensitive strings in `value`, since a provider may quote or copy them.
-    pub fn remember_secrets(&self, value: &Value) {
-        if !value.deep_marks().is_empty() {
-            self.secrets().add(value);
-        }
-    }
-
-    pub fn scrub(&self, text: &str) -> String {
-        self.secrets().scrub(text)
-    }
-
-    fn secrets(&self) -> MutexGuard<'_, Redactor> {
-        self.secrets.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Scrubbed, in source order, and with one message for a problem that many instances share.
-    pub fn presentable(&self, diagnostics: Diagnostics) -> Diagnostics {
-        let mut sorted = BTreeMap::new();
-        let mut seen = FxHashSet::default();
-        for mut each in diagnostics {
-            for text in [&mut each.summary, &mut each.detail].into_iter().chain(&mut each.hint).chain(&mut each.notes) {
-                *text = self.scrub(text);
-            }
-            let place = each.span.as_ref().map(|span| (span.file().name.clone(), span.range().start));
-            let subject = each.subject.clone().filter(|_| each.is_error());
-            if seen.insert((place.clone(), subject.clone(), each.summary.clone(), each.detail.clone())) {
-                sorted.insert((each.severity, place, subject, sorted.len()), each);
-            }
-        }
-        sorted.into_values().collect()
-    }
-}
-
-/// Says which object a provider's messages are about, and where in `body` their paths lead.
-pub fn locate(diagnostics: Diagnostics, subject: &dyn Display, body: Option<&Bound>) -> Diagnostics {
-    diagnostics.map(|mut each| {
-        each.subject.get_or_insert_with(|| subject.to_string());
-        each.external |= each.span.is_none();
-        each.span = each.span.or_else(|| Some(body?.locate(&each.path).clone()));
-        each
-    })
-}
-
-/// What goes wrong inside a `check` block is only ever a warning.
-pub fn as_warnings(diagnostics: Diagnostics) -> Diagnostics {
-    diagnostics.map(|each| Diagnostic { severity: Severity::Warning, ..each })
 }
