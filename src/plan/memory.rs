@@ -54,7 +54,7 @@ impl Memory {
         Self { protected: &self.protected | &earlier.protected, providers: self.providers.clone(), ..earlier }
     }
 
-    /// Without what concerns no object of `stored`.
+    /// Without what concerns no object of `state`.
     pub fn within(mut self, state: &State) -> Self {
         let instances: BTreeSet<_> = state.objects.keys().map(|address| &address.instance).collect();
         let used: BTreeSet<_> = state.objects.values().map(|object| (&object.provider, &object.provider_key)).collect();

@@ -131,6 +131,8 @@ impl PlanText<'_> {
             self.out.put('\n');
             if change.action == Action::NoOp && change.importing.is_none() {
                 self.moved(change);
+            } else if change.action == Action::Delete || change.action.is_replace() {
+                self.headline(&change.address, self.out.style.tint(AnsiColor::Red, wording::fate(change)));
             } else {
                 self.headline(&change.address, wording::fate(change));
             }
@@ -149,17 +151,11 @@ impl PlanText<'_> {
 
     fn moved(&mut self, change: &Change) {
         let from = change.previous_address.as_ref().unwrap_or(&change.address.instance);
-        self.headline(from, &format!("has moved to {}", change.address));
+        self.headline(from, format_args!("has moved to {}", change.address));
     }
 
-    fn headline(&mut self, address: impl Display, fate: &str) {
-        let style = self.out.style;
-        self.out.put(format_args!("  {} ", style.bold(format_args!("# {address}"))));
-        if fate.ends_with("replaced") || fate.ends_with("will be destroyed") || fate.starts_with("will be replaced") {
-            self.out.line(style.tint(AnsiColor::Red, fate));
-        } else {
-            self.out.line(fate);
-        }
+    fn headline(&mut self, address: impl Display, fate: impl Display) {
+        self.out.line(format_args!("  {} {fate}", self.out.style.bold(format_args!("# {address}"))));
     }
 
     fn resource(&mut self, change: &Change) {

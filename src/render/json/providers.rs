@@ -14,8 +14,13 @@ pub struct Providers(BTreeMap<String, Entry>);
 
 struct Entry {
     source: ProviderSource,
-    /// The key of the configuration that it stands for, or else its own description.
-    meaning: Result<Json, String>,
+    meaning: Meaning,
+}
+
+enum Meaning {
+    Described(Json),
+    /// The key of the configuration that it stands for.
+    SameAs(String),
 }
 
 impl Providers {
@@ -31,13 +36,16 @@ impl Providers {
     pub fn resolve(&self, node: &ModuleNode, name: &ProviderName) -> String {
         let key = key(node, name);
         match self.0.get(&key) {
-            Some(Entry { meaning: Err(origin), .. }) => origin.clone(),
+            Some(Entry { meaning: Meaning::SameAs(origin), .. }) => origin.clone(),
             _ => key,
         }
     }
 
     pub fn into_json(self) -> Json {
-        Json::map(self.0.into_iter().filter_map(|(key, entry)| Some((key, entry.meaning.ok()?))))
+        Json::map(self.0.into_iter().filter_map(|(key, entry)| match entry.meaning {
+            Meaning::Described(json) => Some((key, json)),
+            Meaning::SameAs(_) => None,
+        }))
     }
 
     fn add_module(&mut self, node: &ModuleNode, parent: Option<&ModuleNode>, schemas: &Schemas) {
@@ -54,7 +62,7 @@ impl Providers {
         for block in &module.providers {
             let source = module.provider_source(&block.name.name);
             let arguments = expressions(&block.body, schemas.provider(&source).map(|schema| &**schema));
-            let meaning = Ok(describe(&block.name, &source).optional("expressions", arguments));
+            let meaning = Meaning::Described(describe(&block.name, &source).optional("expressions", arguments));
             self.0.insert(key(node, &block.name), Entry { source, meaning });
         }
 
@@ -71,7 +79,7 @@ impl Providers {
         });
         for (name, source) in required.chain(implied).chain(aliased) {
             let inherited = parent.filter(|_| name.alias.is_none()).and_then(|up| self.origin(up, &name, &source));
-            let meaning = inherited.map_or_else(|| Ok(describe(&name, &source)), Err);
+            let meaning = inherited.map_or_else(|| Meaning::Described(describe(&name, &source)), Meaning::SameAs);
             self.0.entry(key(node, &name)).or_insert(Entry { source, meaning });
         }
 
@@ -81,7 +89,7 @@ impl Providers {
         {
             let source = module.provider_source(&inside.name);
             if let Some(origin) = self.origin(parent, &outside.name, &source) {
-                self.0.insert(key(node, inside), Entry { source, meaning: Err(origin) });
+                self.0.insert(key(node, inside), Entry { source, meaning: Meaning::SameAs(origin) });
             }
         }
     }

@@ -32,7 +32,7 @@ struct Doubts {
 
 impl Doubts {
     fn read(bytes: &[u8], path: &Path) -> Result<Self> {
-        serde_json::from_slice(bytes).ok().filter(|note: &Self| note.format == FORMAT).ok_or_else(|| {
+        serde_json::from_slice(bytes).ok().filter(|doubts: &Self| doubts.format == FORMAT).ok_or_else(|| {
             Diagnostic::error("The record of unfinished changes is damaged, or from a later release")
                 .hint("Check the objects that it names before you remove it.")
                 .about(path.display())
@@ -43,21 +43,21 @@ impl Doubts {
 
 /// Enough to tell whether another writer has been at work.
 #[derive(PartialEq)]
-struct Version {
+struct Fingerprint {
     state_hash: String,
     journal_length: u64,
 }
 
 pub struct StateFile {
     path: PathBuf,
-    seen: Version,
+    seen: Fingerprint,
     log: Option<Log>,
     backed_up: bool,
 }
 
 impl StateFile {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, seen: Version { state_hash: hash(b""), journal_length: 0 }, log: None, backed_up: false }
+        Self { path, seen: Fingerprint { state_hash: hash(b""), journal_length: 0 }, log: None, backed_up: false }
     }
 
     pub fn read(&mut self) -> std::result::Result<Stored, ReadError> {
@@ -73,10 +73,11 @@ impl StateFile {
     }
 
     pub fn salvage(&mut self, state: State) -> Result<Stored> {
-        let (journal, doubts) = (self.beside("journal"), self.beside("in-doubt"));
+        let (journal, doubts_path) = (self.beside("journal"), self.beside("in-doubt"));
         let (log, _) = self.look()?;
-        let in_doubt =
-            files::read(&doubts)?.and_then(|note| Doubts::read(&note, &doubts).ok()).map(|note| note.in_doubt);
+        let in_doubt = files::read(&doubts_path)?
+            .and_then(|doubts| Doubts::read(&doubts, &doubts_path).ok())
+            .map(|doubts| doubts.in_doubt);
         let notes = match notes::read(&self.beside("notes")) {
             Err(ReadError::Damaged(_)) => {
                 notes::write(&self.beside("notes"), Notes::default()).map(|()| Notes::default())?
@@ -104,10 +105,10 @@ impl StateFile {
     }
 
     pub fn commit(&mut self, state: &[u8], in_doubt: Vec<InDoubt>) -> Result<()> {
-        let (next, journal, doubts) = (self.beside("next"), self.beside("journal"), self.beside("in-doubt"));
+        let (next, journal, doubts_path) = (self.beside("next"), self.beside("journal"), self.beside("in-doubt"));
         let previous = files::read(&self.path)?.unwrap_or_default();
         let journal_length = fs::metadata(&journal).map_or(0, |file| file.len());
-        let found = Version { state_hash: hash(&previous), journal_length };
+        let found = Fingerprint { state_hash: hash(&previous), journal_length };
         if found != self.seen {
             return Err(overtaken(&self.path));
         }
@@ -118,16 +119,20 @@ impl StateFile {
         }
         self.backed_up = true;
 
-        let note = Doubts { format: FORMAT, in_doubt, replaces: found.state_hash };
-        let note_json = serde_json::to_vec(&note).expect("a note has only text keys");
-        files::replace(&next, &[&note_json, b"\n", state])?;
+        let doubts = Doubts { format: FORMAT, in_doubt, replaces: found.state_hash };
+        let doubts_json = serde_json::to_vec(&doubts).expect("doubts have only text keys");
+        files::replace(&next, &[&doubts_json, b"\n", state])?;
         files::sync_folder(&next)?;
 
         self.overwrite(state).map_err(files::failed("write", &self.path))?;
-        if note.in_doubt.is_empty() { files::remove(&doubts) } else { files::replace(&doubts, &[&note_json]) }?;
+        if doubts.in_doubt.is_empty() {
+            files::remove(&doubts_path)
+        } else {
+            files::replace(&doubts_path, &[&doubts_json])
+        }?;
         files::remove(&journal)?;
         self.log = None;
-        self.seen = Version { state_hash: hash(state), journal_length: 0 };
+        self.seen = Fingerprint { state_hash: hash(state), journal_length: 0 };
         files::remove(&next)?;
         files::sync_folder(&next)
     }
@@ -144,23 +149,23 @@ impl StateFile {
     fn look(&mut self) -> Result<(Option<Vec<u8>>, Vec<u8>)> {
         let log = files::read(&self.beside("journal"))?;
         let bytes = files::read(&self.path)?.unwrap_or_default();
-        self.seen = Version { state_hash: hash(&bytes), journal_length: log.as_ref().map_or(0, Vec::len) as u64 };
+        self.seen = Fingerprint { state_hash: hash(&bytes), journal_length: log.as_ref().map_or(0, Vec::len) as u64 };
         Ok((log, bytes))
     }
 
     fn read_once(&mut self) -> std::result::Result<Stored, ReadError> {
-        let (next, journal, doubts) = (self.beside("next"), self.beside("journal"), self.beside("in-doubt"));
+        let (next, journal, doubts_path) = (self.beside("next"), self.beside("journal"), self.beside("in-doubt"));
         let unfinished = files::read(&next)?;
         let (log, bytes) = self.look()?;
-        let (note, notes) = (files::read(&doubts)?, notes::read(&self.beside("notes"))?);
+        let (doubts, notes) = (files::read(&doubts_path)?, notes::read(&self.beside("notes"))?);
         let decode = || {
             if let Some(unfinished) = unfinished {
                 return Ok(Stored { notes, ..self.recover(&unfinished, &bytes)? });
             }
-            let note = note.map(|note| Doubts::read(&note, &doubts)).transpose()?;
+            let doubts = doubts.map(|doubts| Doubts::read(&doubts, &doubts_path)).transpose()?;
             let snapshot = Stored {
                 state: State::from_json(&bytes).map_err(files::about(&self.path))?,
-                in_doubt: note.map_or_default(|note| note.in_doubt),
+                in_doubt: doubts.map_or_default(|doubts| doubts.in_doubt),
                 notes,
                 pending_journal: log.is_some(),
             };
@@ -172,14 +177,14 @@ impl StateFile {
     /// Reads a commit that was cut short. It already includes the journal.
     fn recover(&self, unfinished: &[u8], current: &[u8]) -> Result<Stored> {
         let next = self.beside("next");
-        let (note, state) = unfinished.split_at(memchr::memchr(b'\n', unfinished).map_or(0, |newline| newline + 1));
-        let note = Doubts::read(note, &next)?;
-        let ours = note.replaces == self.seen.state_hash || state.starts_with(current);
+        let (doubts, state) = unfinished.split_at(memchr::memchr(b'\n', unfinished).map_or(0, |newline| newline + 1));
+        let doubts = Doubts::read(doubts, &next)?;
+        let ours = doubts.replaces == self.seen.state_hash || state.starts_with(current);
         if !ours && State::from_json(current).is_ok() {
             return Err(diverged(&self.path, &next));
         }
         let state = State::from_json(state).map_err(files::about(&next))?;
-        Ok(Stored { state, in_doubt: note.in_doubt, pending_journal: true, ..Stored::default() })
+        Ok(Stored { state, in_doubt: doubts.in_doubt, pending_journal: true, ..Stored::default() })
     }
 
     fn stamp(&self) -> impl PartialEq + use<> {
