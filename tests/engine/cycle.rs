@@ -3,7 +3,7 @@
 use loam::address::Mode;
 use loam::state::State;
 
-use crate::support::{LOAM, Project};
+use crate::support::{LOAM, Project, kubeconfig};
 
 /// One engine creates, the other finds nothing to do, and the first destroys.
 pub fn cycle(project: &Project, first: &str, second: &str, resources: usize) {
@@ -21,9 +21,8 @@ pub fn cycle(project: &Project, first: &str, second: &str, resources: usize) {
 }
 
 fn on_kubernetes(name: &str, first: &str, second: &str) {
-    let kubeconfig = std::env::var("LOAM_TEST_KUBECONFIG").expect("scripts/test sets LOAM_TEST_KUBECONFIG");
     let project = Project::new(include_str!("cycle/kubernetes.tf"));
-    let variables = serde_json::json!({"kubeconfig": kubeconfig, "name": format!("{name}-{}", std::process::id())});
+    let variables = serde_json::json!({"kubeconfig": kubeconfig(), "name": format!("{name}-{}", std::process::id())});
     project.write("terraform.tfvars.json", &variables.to_string());
     cycle(&project, first, second, 6);
 }

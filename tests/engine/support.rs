@@ -13,6 +13,10 @@ pub fn plugin_dir() -> PathBuf {
     env::var_os("LOAM_PLUGIN_DIR").expect("scripts/test sets LOAM_PLUGIN_DIR").into()
 }
 
+pub fn kubeconfig() -> String {
+    std::env::var("LOAM_TEST_KUBECONFIG").expect("scripts/test sets LOAM_TEST_KUBECONFIG")
+}
+
 pub fn provider_executable(name: &str) -> PathBuf {
     let folder = plugin_dir().join(ProviderSource::implied(name).to_string());
     let mut files = walkdir::WalkDir::new(folder).into_iter().map(|entry| entry.unwrap().into_path());

@@ -1,15 +1,9 @@
 //! Why a change is planned.
 
-use super::project;
+use super::applied;
 use crate::support::{LOAM, Project};
 
 const EXAMPLE: &str = include_str!("../../../examples/causes/main.tf");
-
-fn applied(main: &str) -> Project {
-    let project = project(main);
-    project.run(LOAM, "apply -auto-approve");
-    project
-}
 
 fn why(project: &Project, command: &str) -> Vec<String> {
     let said = project.run(LOAM, command);

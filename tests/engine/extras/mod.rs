@@ -7,13 +7,15 @@ mod rounds;
 
 use crate::support::{LOAM, Project};
 
-fn kubeconfig() -> String {
-    std::env::var("LOAM_TEST_KUBECONFIG").expect("scripts/test sets LOAM_TEST_KUBECONFIG")
-}
-
 fn project(main: &str) -> Project {
     let project = Project::new(main);
     project.init(LOAM);
+    project
+}
+
+fn applied(main: &str) -> Project {
+    let project = project(main);
+    project.run(LOAM, "apply -auto-approve");
     project
 }
 

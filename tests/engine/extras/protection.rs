@@ -1,17 +1,11 @@
 //! `prevent_destroy`, and how it outlives its block.
 
-use super::{assert_has, project};
-use crate::support::{LOAM, Project};
+use super::{applied, assert_has, project};
+use crate::support::LOAM;
 
 const PROTECTED: &str = include_str!("../../../examples/protection/main.tf");
 const APPLY: &str = "apply -auto-approve -keep-protection";
 const NOTHING: &str = "locals {}";
-
-fn applied(main: &str) -> Project {
-    let project = project(main);
-    project.run(LOAM, "apply -auto-approve");
-    project
-}
 
 #[test]
 fn protection_outlives_its_block_until_it_is_lifted() {

@@ -1,7 +1,7 @@
 //! Deletions that OpenTofu cannot order or configure.
 
-use super::{assert_has, kubeconfig, project};
-use crate::support::{LOAM, Project};
+use super::{assert_has, project};
+use crate::support::{LOAM, Project, kubeconfig};
 
 const APPLY: &str = "apply -auto-approve";
 

@@ -5,8 +5,8 @@ use std::process::Stdio;
 
 use serde_json::json;
 
-use super::{assert_has, kubeconfig, project};
-use crate::support::LOAM;
+use super::{assert_has, project};
+use crate::support::{LOAM, kubeconfig};
 
 const APPLY: &str = "apply -auto-approve -allow-deferral";
 

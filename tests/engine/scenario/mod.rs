@@ -38,7 +38,7 @@ pub fn assert_all_agree(cases: impl Iterator<Item = (String, String)> + Send) {
 }
 
 /// Runs one case. The error describes the first step that differs.
-pub fn compare(text: &str) -> Result<(), String> {
+fn compare(text: &str) -> Result<(), String> {
     let steps = case::parse(text);
     let dir = tempfile::tempdir().unwrap();
     let mut earlier = "";

@@ -6,8 +6,7 @@ use loam::state::{Mutation, Record};
 use loam::value::{Type, Value};
 
 use super::cloud::{fail, with};
-use super::planning::thing;
-use super::{Bench, actions, attribute};
+use super::{Bench, actions, attribute, thing};
 
 const CREATE_FIRST: &str = "lifecycle { create_before_destroy = true }";
 

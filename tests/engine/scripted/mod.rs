@@ -124,6 +124,11 @@ impl Bench {
     }
 }
 
+/// A `cloud_thing` block. In `body`, a semicolon ends a line.
+fn thing(name: &str, body: &str) -> String {
+    format!("resource \"cloud_thing\" \"{name}\" {{\nname = \"{name}\"\n{}\n}}\n", body.replace(';', "\n"))
+}
+
 fn actions(plan: &Plan) -> Vec<Action> {
     plan.changes.iter().map(|change| change.action).collect()
 }

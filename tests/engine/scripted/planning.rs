@@ -6,11 +6,7 @@ use loam::state::Attributes;
 use loam::value::{Type, Value};
 
 use super::cloud::{SCHEMA_VERSION, fail, text, with};
-use super::{Bench, actions, attribute};
-
-pub fn thing(name: &str, body: &str) -> String {
-    format!("resource \"cloud_thing\" \"{name}\" {{\nname = \"{name}\"\n{}\n}}\n", body.replace(';', "\n"))
-}
+use super::{Bench, actions, attribute, thing};
 
 #[tokio::test]
 async fn an_object_is_upgraded_then_read_then_validated_then_planned() {

@@ -3,8 +3,7 @@
 use loam::plan::Plan;
 use loam::provider::deferral;
 
-use super::Bench;
-use super::planning::thing;
+use super::{Bench, thing};
 
 fn held(plan: &Plan) -> Vec<String> {
     plan.deferred.iter().map(|each| format!("{}: {}", each.held, each.wait).replace("cloud_thing.", "")).collect()

@@ -1,8 +1,7 @@
 //! Sensitive, ephemeral and write-only values stay out of messages, plans and state.
 
-use super::Bench;
 use super::cloud::{fail, with};
-use super::planning::thing;
+use super::{Bench, thing};
 
 const TOKEN: &str = "ephemeral \"cloud_token\" \"t\" {}\n";
 
