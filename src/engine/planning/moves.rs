@@ -20,6 +20,8 @@ pub(super) struct Moves {
     statements: Vec<Statement>,
     /// Positions in `statements`, by the last name of either end.
     by_name: FxHashMap<Str, Vec<usize>>,
+    /// The same by the last name and the innermost key of the source. Thousands may differ only in their keys.
+    by_source: FxHashMap<(Str, Key), Vec<usize>>,
     implied: bool,
 }
 
@@ -38,6 +40,10 @@ impl Moves {
             for block in &node.module.moved {
                 for name in FxHashSet::from_iter([last_name(&block.from), last_name(&block.to)].into_iter().flatten()) {
                     moves.by_name.entry(name.clone()).or_default().push(moves.statements.len());
+                }
+                if let Some(name) = last_name(&block.from) {
+                    let source = (name.clone(), innermost_key(&block.from));
+                    moves.by_source.entry(source).or_default().push(moves.statements.len());
                 }
                 moves.statements.push(Statement {
                     module: ModuleId(id),
@@ -73,22 +79,25 @@ impl Moves {
     fn follow(&self, mut address: InstanceAddress) -> InstanceAddress {
         let mut used = Vec::new();
         loop {
-            let unused = self.mentioning(&address).filter(|(position, _)| !used.contains(position));
-            let moves = unused.filter_map(|(position, statement)| {
-                Some((statement.specificity(), position, statement.apply(&address)?))
-            });
-            let Some((_, position, to)) = moves.max_by_key(|(specificity, ..)| *specificity) else { return address };
+            let unused = self.candidates(&address).filter(|position| !used.contains(position));
+            let moves = unused.filter_map(|position| Some((position, self.statements[position].apply(&address)?)));
+            let first = moves.max_by_key(|&(position, _)| (self.statements[position].specificity(), position));
+            let Some((position, to)) = first else { return address };
             used.push(position);
             address = to;
         }
     }
 
-    fn mentioning(&self, address: &InstanceAddress) -> impl Iterator<Item = (usize, &Statement)> {
-        let names = address.module.0.iter().map(|step| &step.name).chain([&address.resource.name]);
-        names
-            .filter_map(|name| self.by_name.get(name))
-            .flatten()
-            .map(|&position| (position, &self.statements[position]))
+    /// The positions of the statements that may move `address`.
+    fn candidates(&self, address: &InstanceAddress) -> impl Iterator<Item = usize> {
+        let keys = address.module.0.iter().map(|step| &step.key).chain([&address.key]);
+        let keys = keys.filter(|key| !key.is_none()).cloned().chain([Key::None]);
+        let sources = keys.flat_map(|key| names(address).map(move |name| (name.clone(), key.clone())));
+        sources.filter_map(|source| self.by_source.get(&source)).flatten().copied()
+    }
+
+    fn mentioning(&self, address: &InstanceAddress) -> impl Iterator<Item = &Statement> {
+        names(address).filter_map(|name| self.by_name.get(name)).flatten().map(|&position| &self.statements[position])
     }
 
     /// No key becomes `[0]` when `count` is added, and the reverse, unless a `moved` block names the same thing.
@@ -99,7 +108,7 @@ impl Moves {
                 (Repetition::Single | Repetition::Enabled(_), Key::Index(0)) => Key::None,
                 _ => return None,
             };
-            let named = self.mentioning(address).any(|(_, statement)| statement.names(address, depth, is_resource));
+            let named = self.mentioning(address).any(|statement| statement.names(address, depth, is_resource));
             (self.implied && !named).then_some(new)
         };
         let (mut module, mut steps, mut changed) = (ModuleId::ROOT, Vec::new(), false);
@@ -182,6 +191,15 @@ impl Statement {
     }
 }
 
+fn names(address: &InstanceAddress) -> impl Iterator<Item = &Str> {
+    address.module.0.iter().map(|step| &step.name).chain([&address.resource.name])
+}
+
+fn innermost_key(target: &Target) -> Key {
+    let keys = target.module.0.iter().map(|step| &step.key).chain(target.resource.iter().map(|(_, key)| key));
+    keys.rev().find(|key| !key.is_none()).cloned().unwrap_or_default()
+}
+
 fn last_name(target: &Target) -> Option<&Str> {
     target.resource.as_ref().map(|(resource, _)| &resource.name).or(target.module.0.last().map(|step| &step.name))
 }
@@ -203,10 +221,9 @@ fn is_declared(walk: &Walk, start: &Frame, block: &Moved) -> bool {
         if whole && from.resource.is_none() && depth + 1 == from.module.0.len() {
             return true;
         }
-        let Some(next) = walk.children(frame, child).iter().find(|next| next.each.key == step.key) else {
-            return false;
-        };
-        frame = next;
+        let instances = walk.children(frame, child);
+        let Ok(position) = instances.binary_search_by(|next| next.each.key.cmp(&step.key)) else { return false };
+        frame = &instances[position];
     }
     let Some((resource, key)) = &from.resource else { return true };
     let Some(node) = program.find(frame.module, &Name::Resource(resource.clone())) else { return false };

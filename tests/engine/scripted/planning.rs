@@ -212,6 +212,19 @@ async fn each_instance_takes_its_own_import_and_no_second_one() {
 }
 
 #[tokio::test]
+async fn the_move_of_one_instance_goes_before_that_of_its_block() {
+    let bench = Bench::after(&thing("a", "count = 3")).await;
+    let moved = |(from, to)| format!("moved {{\nfrom = cloud_thing.{from}\nto = cloud_thing.{to}\n}}\n");
+    let moves = [("a[1]", "c"), ("a", "b"), ("c", "d[\"x\"]"), ("b[2]", "d[\"y\"]")].map(moved).concat();
+    let plan = bench.plan(&moves).await.unwrap();
+    let moves = plan.changes.iter().map(|each| format!("{} {}", each.previous_address.as_ref().unwrap(), each.address));
+    assert_eq!(
+        moves.collect::<Vec<_>>().join(", ").replace("cloud_thing.", ""),
+        r#"a[0] b[0], a[1] d["x"], a[2] d["y"]"#
+    );
+}
+
+#[tokio::test]
 async fn a_move_onto_an_occupied_address_is_refused() {
     let bench = Bench::after(&(thing("a", "") + &thing("b", ""))).await;
     let moved = "moved {\nfrom = cloud_thing.a\nto = cloud_thing.b\n}\n";
