@@ -6,8 +6,7 @@ use loam::state::{Mutation, Record};
 use loam::value::{Type, Value};
 
 use super::cloud::{fail, with};
-use super::planning::thing;
-use super::{Bench, actions, attribute};
+use super::{Bench, actions, attribute, thing};
 
 const CREATE_FIRST: &str = "lifecycle { create_before_destroy = true }";
 
@@ -219,6 +218,13 @@ async fn a_create_is_tainted_on_record_until_its_provisioners_finish() {
         Record::Settled { .. } | Record::Begin { .. } => "settled",
     });
     assert_eq!(story.collect::<Vec<_>>(), ["intent", "tainted", "ready", "settled"]);
+}
+
+#[tokio::test]
+async fn a_provisioner_is_not_run_without_a_value_that_it_needs() {
+    let provisioner = "provisioner \"local-exec\" {; command = \"true\"; environment = { ID = cloud_thing.a[0].id }; }";
+    let errors = Bench::default().attempt(&thing("a", &format!("count = 2; {provisioner}"))).await;
+    assert!(errors.contains("a value that is not known"), "{errors}");
 }
 
 #[tokio::test]

@@ -6,11 +6,7 @@ use loam::state::Attributes;
 use loam::value::{Type, Value};
 
 use super::cloud::{SCHEMA_VERSION, fail, text, with};
-use super::{Bench, actions, attribute};
-
-pub fn thing(name: &str, body: &str) -> String {
-    format!("resource \"cloud_thing\" \"{name}\" {{\nname = \"{name}\"\n{}\n}}\n", body.replace(';', "\n"))
-}
+use super::{Bench, actions, attribute, thing};
 
 #[tokio::test]
 async fn an_object_is_upgraded_then_read_then_validated_then_planned() {
@@ -204,6 +200,31 @@ async fn an_import_must_find_exactly_one_object() {
 }
 
 #[tokio::test]
+async fn each_instance_takes_its_own_import_and_no_second_one() {
+    let main = thing("a", "count = 2");
+    let mut bench = Bench::after(&main).await;
+    bench.stored = Default::default();
+    let import = |index, id| format!("import {{\nto = cloud_thing.a[{index}]\nid = \"{id}\"\n}}\n");
+    let main = main + &import("0", "id2") + &import("1", "id1");
+    let plan = bench.plan(&main).await.unwrap();
+    assert_eq!(plan.changes.iter().map(|change| text(&change.after, "id")).collect::<Vec<_>>(), ["id2", "id1"]);
+    assert!(bench.refusal(&(main + &import("0 + 1", "id2"))).await.contains("cloud_thing.a[1] is imported twice"));
+}
+
+#[tokio::test]
+async fn the_move_of_one_instance_goes_before_that_of_its_block() {
+    let bench = Bench::after(&thing("a", "count = 3")).await;
+    let moved = |(from, to)| format!("moved {{\nfrom = cloud_thing.{from}\nto = cloud_thing.{to}\n}}\n");
+    let moves = [("a[1]", "c"), ("a", "b"), ("c", "d[\"x\"]"), ("b[2]", "d[\"y\"]")].map(moved).concat();
+    let plan = bench.plan(&moves).await.unwrap();
+    let moves = plan.changes.iter().map(|each| format!("{} {}", each.previous_address.as_ref().unwrap(), each.address));
+    assert_eq!(
+        moves.collect::<Vec<_>>().join(", ").replace("cloud_thing.", ""),
+        r#"a[0] b[0], a[1] d["x"], a[2] d["y"]"#
+    );
+}
+
+#[tokio::test]
 async fn a_move_onto_an_occupied_address_is_refused() {
     let bench = Bench::after(&(thing("a", "") + &thing("b", ""))).await;
     let moved = "moved {\nfrom = cloud_thing.a\nto = cloud_thing.b\n}\n";
@@ -221,6 +242,15 @@ async fn an_object_that_must_not_be_destroyed_is_forgotten_even_after_its_block_
     assert_eq!(actions(&bench.plan(removed).await.unwrap()), [Delete]);
     bench.converge("locals {}").await;
     assert_eq!((bench.cloud.ids().len(), bench.stored.state.objects.len()), (2, 0));
+}
+
+#[tokio::test]
+async fn of_two_removed_blocks_the_one_that_forgets_wins() {
+    let bench = Bench::after(&thing("a", "")).await;
+    let removed = |destroy| format!("removed {{\nfrom = cloud_thing.a\nlifecycle {{ destroy = {destroy} }}\n}}\n");
+    for order in [[true, false], [false, true]] {
+        assert_eq!(actions(&bench.plan(&order.map(removed).concat()).await.unwrap()), [Forget]);
+    }
 }
 
 #[tokio::test]
