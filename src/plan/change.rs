@@ -72,7 +72,6 @@ pub enum Reason {
     ReadBecauseCheckNested,
 }
 
-/// A plan's digest covers these fields in their order. A new one goes last, and is not encoded while it is unset.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Change {
     pub address: ObjectAddress,

@@ -1,6 +1,7 @@
 //! The name by which a plan is approved.
 
 use hmac::{Hmac, KeyInit, Mac};
+use serde::Serialize;
 use sha2::Sha256;
 
 use super::{Change, Options, Plan, saved};
@@ -34,7 +35,32 @@ impl Plan {
     }
 }
 
-/// All of a change but its causes, which only explain it. Being empty, they are not encoded.
-fn effect(change: &Change) -> Change {
-    Change { causes: Vec::new(), ..change.clone() }
+fn effect(change: &Change) -> impl Serialize {
+    let Change {
+        address,
+        previous_address,
+        provider,
+        provider_key,
+        action,
+        reason,
+        before,
+        after,
+        replace_paths,
+        private,
+        importing,
+        causes: _,
+    } = change;
+    (
+        address,
+        previous_address,
+        provider,
+        provider_key,
+        action,
+        reason,
+        before,
+        after,
+        replace_paths,
+        private,
+        importing,
+    )
 }
