@@ -235,7 +235,7 @@ impl Value {
             .chain(fields.map(|(name, member)| (self.step_to(name), member)))
     }
 
-    pub(super) fn step_to(&self, name: &Str) -> PathStep {
+    pub fn step_to(&self, name: &Str) -> PathStep {
         if matches!(self.kind, Kind::Map(_)) { PathStep::Key(name.clone()) } else { PathStep::Attribute(name.clone()) }
     }
 

@@ -3,7 +3,7 @@
 use super::Planner;
 use crate::address::{InstanceAddress, Key};
 use crate::config::Repetition;
-use crate::diagnostic::{Diagnostic, Path, PathStep, Result};
+use crate::diagnostic::{Diagnostic, PathStep, Result};
 use crate::engine::program::{Name, Reference, index_step, path_step};
 use crate::engine::walk::Site;
 use crate::plan::{Action, Change};
@@ -55,10 +55,15 @@ impl Planner {
             let exists = !self.coverage.selection.covers(&resource.address, &address);
             return if exists { Ok(false) } else { Err(invalid(&format!("There is no {address}.")).into()) };
         };
-        let (change, path) = (&changes[position], Path(path.to_vec()));
-        let part = |value: &Value| value.at(&path).map(Value::unmarked_deep);
+        let change = &changes[position];
+        let part = |value: &Value| path.iter().try_fold(value, child_as_written).map(Value::unmarked_deep);
         Ok(alters(change) && (path.is_empty() || part(&change.before) != part(&change.after)))
     }
+}
+
+/// As in the stock tools, `.k` finds nothing in a map and `["k"]` nothing in an object, so neither replaces anything.
+fn child_as_written<'a>(value: &'a Value, step: &PathStep) -> Option<&'a Value> {
+    value.child(step).filter(|_| step.name().is_none_or(|name| value.step_to(name) == *step))
 }
 
 fn alters(change: &Change) -> bool {
