@@ -97,7 +97,8 @@ impl<'a> EarlyEvaluator<'a> {
 fn variable_value(variable: &Variable, given: Option<Value>, span: &Span) -> Result<Value> {
     let name = &variable.name;
     let value = match given.filter(|value| variable.nullable || !value.is_null()) {
-        Some(value) => variable.constraint.apply(&value).map_err(|error| {
+        // Marked first, so that an error quotes none of its keys.
+        Some(value) => variable.constraint.apply(&value.marked(variable.marks())).map_err(|error| {
             Diagnostic::error(format!("Invalid value for variable \"{name}\"")).detail(error).at(&variable.span)
         }),
         None => variable.default.clone().ok_or_else(|| {

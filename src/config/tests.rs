@@ -178,3 +178,13 @@ fn no_message_about_an_input_quotes_it() {
     }
     assert!(!Inputs::default().flag("hunter2").unwrap_err().to_string().contains("hunter2"));
 }
+
+#[test]
+fn a_sensitive_variable_of_the_wrong_type_keeps_its_keys_while_loading() {
+    let variable = "variable \"v\" {\ntype = map(number)\nsensitive = true\n}\n";
+    let dir = folder([("main.tf", variable.to_owned() + &call("a", "./${nonsensitive(length(var.v))}"))]);
+    let mut inputs = Inputs::default();
+    inputs.flag("v={hunter2 = \"x\"}").unwrap();
+    let message = load(&Folder::new(dir.path().into()), &inputs, "default").diagnostics.to_string();
+    assert!(message.contains("expected number") && !message.contains("hunter2"), "{message}");
+}
