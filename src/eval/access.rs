@@ -48,7 +48,7 @@ impl Evaluation<'_> {
             StepKind::Index(key) => self.index(&value, key, &step.span, whole),
             StepKind::Attribute(name) => attribute(&value, name).unwrap_or_else(|miss| {
                 let secret = self.is_secret(&value);
-                self.fail(whole, || messages::attribute(&miss, &value, name, secret).at(&step.span))
+                self.fail_at(&step.span, whole, || messages::attribute(&miss, &value, name, secret))
             }),
         })
     }
@@ -56,7 +56,7 @@ impl Evaluation<'_> {
     fn index(&mut self, collection: &Value, key: &Value, span: &Span, whole: &Expr) -> Value {
         index(collection, key).unwrap_or_else(|miss| {
             let secret = self.is_secret(collection) || self.is_secret(key);
-            self.fail(whole, || messages::index(&miss, collection, key, secret).at(span))
+            self.fail_at(span, whole, || messages::index(&miss, collection, key, secret))
         })
     }
 
@@ -67,7 +67,7 @@ impl Evaluation<'_> {
         let outer = self.loops;
         self.loops.marks |= source.marks();
         let result = match source.kind() {
-            Kind::Null(_) if is_sequence => self.fail(whole, || messages::null_splat().at(span)),
+            Kind::Null(_) if is_sequence => self.fail_at(span, whole, messages::null_splat),
             Kind::Null(_) => Value::tuple(Vec::new()),
             Kind::Unknown(_) if source.is_untyped() => anything(),
             Kind::Unknown(_) if is_sequence => self.splat_unknown(source, each, whole),

@@ -20,7 +20,7 @@ impl Evaluation<'_> {
             (None, [kind, provider, ..]) if &**kind == "provider" && &**provider != "terraform" => {
                 self.call_provider(call, whole)
             }
-            (None, _) => self.fail(whole, || messages::unknown_function(call)),
+            (None, _) => self.fail_at(&call.name_span, whole, || messages::unknown_function(call)),
         }
     }
 
@@ -91,7 +91,7 @@ impl Evaluation<'_> {
             ("try", _) => "it takes at least 1 argument",
             ("can", _) => "it takes 1 argument",
             ("convert", _) => "it takes 2 arguments, a value and a type",
-            _ => return self.fail(whole, || messages::unknown_function(call)),
+            _ => return self.fail_at(&call.name_span, whole, || messages::unknown_function(call)),
         };
         self.fail(whole, || messages::call_failed(call, false, usage))
     }
@@ -118,7 +118,7 @@ impl Evaluation<'_> {
                 _ => return anything(),
             }
         }
-        self.fail(whole, || messages::call_failed(call, false, "every argument failed").at(&call.name_span));
+        self.fail_at(&call.name_span, whole, || messages::call_failed(call, false, "every argument failed"));
         if !self.is_silent() {
             call.arguments.iter().for_each(|attempt| drop(self.value(attempt)));
         }

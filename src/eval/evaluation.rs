@@ -167,11 +167,19 @@ impl<'a> Evaluation<'a> {
         !(value.marks() | self.loops.marks).is_empty()
     }
 
-    /// Records an error, at `expr` unless it has a span of its own, with the values that `expr` refers to.
+    /// Records an error at `expr`, with the values that it refers to.
     pub fn fail(&mut self, expr: &Expr, describe: impl FnOnce() -> Diagnostic) -> Value {
+        self.fail_at(&expr.span, expr, describe)
+    }
+
+    /// As `fail`, at a part of `expr`. A place is described once: a loop may fail there in every round, and a
+    /// suggestion takes a pass over a map's keys.
+    pub fn fail_at(&mut self, span: &Span, expr: &Expr, describe: impl FnOnce() -> Diagnostic) -> Value {
         self.failures += 1;
-        if !self.silent && self.reported.len() < MAX_REPORTED {
-            self.report(expr, describe());
+        let is_new = || self.reported.iter().all(|earlier| earlier.span.as_ref() != Some(span));
+        if !self.silent && self.reported.len() < MAX_REPORTED && is_new() {
+            let error = Diagnostic { notes: self.notes(expr), ..describe().at(span) };
+            self.reported.push(error);
         }
         anything()
     }
@@ -183,14 +191,6 @@ impl<'a> Evaluation<'a> {
             errors.into_iter().for_each(|error| add_once(&mut self.reported, error));
         }
         anything()
-    }
-
-    fn report(&mut self, expr: &Expr, mut error: Diagnostic) {
-        error.span.get_or_insert_with(|| expr.span.clone());
-        if !self.reported.iter().any(|earlier| earlier.span == error.span) {
-            error.notes.extend(self.notes(expr));
-            self.reported.push(error);
-        }
     }
 
     pub fn notes(&mut self, expr: &Expr) -> Vec<String> {

@@ -207,7 +207,6 @@ fn difference(then: &Type, otherwise: &Type, path: &str, secret: bool) -> String
 pub fn unknown_function(call: &Call) -> Diagnostic {
     Diagnostic::error("Unknown function")
         .detail(format!("There is no function named {}.", call.name))
-        .at(&call.name_span)
         .suggest(&call.name.name, functions::names())
 }
 

@@ -56,6 +56,13 @@ fn each_mistake_is_reported_once() {
     assert_eq!(errors("try([][0], {}.a)").len(), 3);
 }
 
+/// If each round looked for a suggestion among the keys, this would take minutes.
+#[test]
+fn a_mistake_in_each_round_of_a_long_loop_is_described_once() {
+    let map = r#"{for pair in setproduct(range(100), range(100)) : "subnet-${pair[0]}-${pair[1]}" => 1}"#;
+    assert_eq!(errors(&format!("[for map in [{map}] : [for key, _ in map : map[upper(key)]]]")).len(), 1);
+}
+
 #[test]
 fn no_error_quotes_a_secret() {
     let holders = [
