@@ -5,7 +5,7 @@ use super::limits::Level;
 use super::messages;
 use crate::diagnostic::Span;
 use crate::syntax::{Access, Expr, Step, StepKind};
-use crate::value::{Kind, Refinements, Type, Value, ValueError, convert};
+use crate::value::{Kind, Refinements, Type, Value, ValueError, convert, normalize};
 
 /// Why a value has no member of that name or position.
 pub(super) enum Miss {
@@ -46,7 +46,7 @@ impl Evaluation<'_> {
     pub fn steps(&mut self, start: Value, steps: &[Step], whole: &Expr) -> Value {
         steps.iter().fold(start, |value, step| match &step.kind {
             StepKind::Index(key) => self.index(&value, key, &step.span, whole),
-            StepKind::Attribute(name) => attribute(&value, name).unwrap_or_else(|miss| {
+            StepKind::Attribute(name) => dotted(&value, name).unwrap_or_else(|miss| {
                 let secret = self.is_secret(&value);
                 self.fail_at(&step.span, whole, || messages::attribute(&miss, &value, name, secret))
             }),
@@ -107,6 +107,11 @@ impl Evaluation<'_> {
             None => Type::tuple(source.type_ref().children().map(result_type)),
         }
     }
+}
+
+/// Keys are in normal form, and a name after a dot is as it was typed.
+fn dotted(value: &Value, name: &str) -> Result<Value, Miss> {
+    attribute(value, name).or_else(|miss| if name.is_ascii() { Err(miss) } else { attribute(value, &normalize(name)) })
 }
 
 fn attribute(value: &Value, name: &str) -> Result<Value, Miss> {

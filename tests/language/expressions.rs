@@ -21,3 +21,8 @@ fn operators_and_conditionals_match_opentofu() {
 fn accesses_loops_templates_and_calls_match_opentofu() {
     compare_lines(include_str!("data/structures.exprs"));
 }
+
+#[test]
+fn an_attribute_is_found_however_its_accent_is_encoded() {
+    compare_lines("{e\u{301} = 1}.e\u{301}\n{\u{e9} = 1}.e\u{301}\n{e\u{301} = 1}.\u{e9}\n{e = 1}.e\u{301}");
+}
