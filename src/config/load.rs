@@ -17,9 +17,9 @@ use crate::syntax::{Expr, parse_file};
 use crate::value::{Type, convert};
 
 /// How many levels of calls there may be under the root module.
-pub const MAX_MODULE_DEPTH: usize = 64;
+pub(super) const MAX_MODULE_DEPTH: usize = 64;
 /// How many module calls a configuration may have, not counting instances.
-pub const MAX_MODULES: usize = 20_000;
+const MAX_MODULES: usize = 20_000;
 
 /// Reads and checks a root module and all that it calls. `inputs` and `workspace` serve module sources that use them.
 pub fn load(source: &dyn Source, inputs: &Inputs, workspace: &str) -> Outcome<Config> {

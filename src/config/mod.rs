@@ -27,12 +27,11 @@ mod wiring;
 pub use constraints::Constraints;
 pub use early::evaluate_early;
 pub use inputs::Inputs;
-pub use load::{MAX_MODULE_DEPTH, MAX_MODULES, load, load_root};
+pub use load::{load, load_root};
 pub use module::{
     Backend, Check, Condition, IgnoreChanges, Import, ImportTarget, Lifecycle, Local, Module, ModuleCall, Moved,
     Output, ProviderBlock, ProviderName, ProviderRef, Provisioner, Removed, Repetition, RequiredProvider,
     ResourceBlock, Variable,
 };
-pub use settings::LANGUAGE_LEVEL;
 pub use source::{CallSite, Folder, FollowedCall, Snapshot, Source, is_local, join};
 pub use tree::{Config, ModuleId, ModuleNode};

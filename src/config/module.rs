@@ -91,7 +91,6 @@ pub struct Output {
 pub struct Condition {
     pub condition: Arc<Expr>,
     pub error_message: Arc<Expr>,
-    pub span: Span,
 }
 
 #[derive(Clone, Debug)]
@@ -218,7 +217,6 @@ pub struct RequiredProvider {
     pub constraints: Constraints,
     /// From `configuration_aliases`: the configurations that a caller must pass.
     pub aliases: Vec<Str>,
-    pub span: Span,
 }
 
 /// Both addresses are relative to the module.

@@ -132,6 +132,6 @@ impl Decoder {
             let hint = "Refer to the variable, resource or other object that it tests.";
             self.error(&condition.span, "The condition refers to nothing", hint);
         }
-        Some(Condition { condition, error_message: error_message?, span: block.span.clone() })
+        Some(Condition { condition, error_message: error_message? })
     }
 }

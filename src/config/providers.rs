@@ -56,7 +56,6 @@ impl Decoder {
             source: ProviderSource::implied(name),
             constraints: Constraints::default(),
             aliases: Vec::new(),
-            span: name_span.clone(),
         };
         let ExprKind::Object(items) = &expr.kind else {
             required.constraints = self.constraints(expr);

@@ -10,7 +10,7 @@ use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::syntax::{Block, Body, Content, Expr};
 
 /// The newest release whose language loam speaks, as major and minor version.
-pub const LANGUAGE_LEVEL: (u64, u64) = (1, 15);
+const LANGUAGE_LEVEL: (u64, u64) = (1, 15);
 const OLDEST_LEVEL: (u64, u64) = (0, 13);
 /// No release has had a higher patch number.
 const MAX_PATCH: u64 = 31;

@@ -4,6 +4,7 @@ use std::fs;
 
 use tempfile::TempDir;
 
+use super::load::MAX_MODULE_DEPTH;
 use super::*;
 use crate::diagnostic::{Diagnostics, Result, SourceFile};
 use crate::value::{Marks, Value, json};

@@ -84,11 +84,6 @@ impl Diagnostic {
         Self { subject: Some(subject.to_string()), ..self }
     }
 
-    pub fn note(mut self, note: impl Into<String>) -> Self {
-        self.notes.push(note.into());
-        self
-    }
-
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }

@@ -64,10 +64,6 @@ impl Schemas {
         self.functions.get(name).cloned()
     }
 
-    pub fn function_names(&self) -> impl Iterator<Item = &Str> {
-        self.functions.keys()
-    }
-
     pub fn capabilities(&self) -> Capabilities {
         self.capabilities
     }

@@ -29,7 +29,7 @@ pub use data::{Fields, Kind, Value, normalize};
 pub use error::ValueError;
 pub use marks::Marks;
 pub use members::{Mapping, Sequence};
-pub use number::{Digits, Number, NumberError};
+pub use number::{Number, NumberError};
 pub use quote::{go_quote, quote};
 pub use redact::Redactor;
 pub use repertoire::{is_printable, recased};

@@ -25,7 +25,7 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
-pub use signature::{CallError, Function};
+pub(super) use signature::Function;
 
 use crate::syntax::FunctionName;
 
@@ -35,7 +35,7 @@ const SPECIAL_FORMS: [&str; 3] = ["can", "convert", "try"];
 static BY_NAME: LazyLock<FxHashMap<&str, &Function>> =
     LazyLock::new(|| table::CORE.iter().map(|function| (function.name(), function)).collect());
 
-pub fn lookup(name: &FunctionName) -> Option<&'static Function> {
+pub(super) fn lookup(name: &FunctionName) -> Option<&'static Function> {
     match &name.namespace[..] {
         [] => BY_NAME.get(&*name.name).copied(),
         [core] if &**core == "core" => BY_NAME.get(&*name.name).copied(),

@@ -169,9 +169,6 @@ impl Function {
     }
 
     fn run(&self, originals: &[Value], evaluator: &Evaluator, scope: &dyn Scope) -> Result<Value> {
-        if self.console_only && !evaluator.environment().console {
-            return Err(Failure::new("this function exists only in the console"));
-        }
         self.check_count(originals.len())?;
         let mut call = Call { arguments: Vec::with_capacity(originals.len()), originals, evaluator, scope };
         let (mut marks, mut early_marks) = (Marks::NONE, Marks::NONE);

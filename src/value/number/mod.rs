@@ -16,7 +16,6 @@ use dashu_int::{IBig, Sign, UBig};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::ValueError;
-pub use text::Digits;
 
 const PARSED_PRECISION: u32 = 512;
 const INTEGER_PRECISION: u32 = 64;

@@ -41,7 +41,7 @@ impl Number {
     }
 
     /// Rounded to `count` significant digits, or else the fewest that identify the number at its precision.
-    pub fn digits(&self, count: Option<usize>) -> Digits {
+    pub(super) fn digits(&self, count: Option<usize>) -> Digits {
         let float = self.float();
         let exact = || Digits::exact(float.negative, &float.mantissa, float.exponent);
         match count {
@@ -100,11 +100,11 @@ impl fmt::Debug for Number {
 
 /// The number `0.digits` times 10 to the power of `point`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Digits {
-    pub negative: bool,
+pub(super) struct Digits {
+    negative: bool,
     /// In ASCII, with no zero at either end. Empty for zero.
-    pub digits: Vec<u8>,
-    pub point: i64,
+    digits: Vec<u8>,
+    point: i64,
 }
 
 impl Digits {
