@@ -61,8 +61,7 @@ pub struct Variable {
 impl Variable {
     /// The marks that the declaration puts on the value.
     pub fn marks(&self) -> Marks {
-        let mark = |set: bool, mark: Marks| if set { mark } else { Marks::NONE };
-        mark(self.sensitive, Marks::SENSITIVE) | mark(self.ephemeral, Marks::EPHEMERAL)
+        Marks::SENSITIVE.when(self.sensitive) | Marks::EPHEMERAL.when(self.ephemeral)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::evaluation::{Checkpoint, Evaluation, anything};
 use super::limits::Level;
-use super::messages;
+use super::{functions, messages};
 use crate::diagnostic::Span;
 use crate::syntax::{Access, Expr, Step, StepKind};
 use crate::value::{Kind, Refinements, Type, Value, ValueError, convert, normalize};
@@ -62,8 +62,7 @@ impl Evaluation<'_> {
 
     fn splat(&mut self, source: &Value, each: &[Access], span: &Span, whole: &Expr) -> Value {
         let Some(_level) = self.within(Level::descend(), span) else { return anything() };
-        let is_sequence = source.elements().is_some()
-            || source.fields().is_none() && matches!(source.type_ref(), Type::List(_) | Type::Set(_) | Type::Tuple(_));
+        let is_sequence = functions::is_sequence(source);
         let outer = self.loops;
         self.loops.marks |= source.marks();
         let result = match source.kind() {

@@ -41,11 +41,9 @@ impl Evaluation<'_> {
     }
 
     fn expand(&mut self, list: &Value, expr: &Expr) -> Result<Vec<Value>, Value> {
-        let may_be_sequence =
-            || matches!(list.type_ref(), Type::Dynamic | Type::List(_) | Type::Set(_) | Type::Tuple(_));
         match list.elements() {
             Some(elements) => Ok(elements.iter().map(|element| element.clone().marked(list.marks())).collect()),
-            None if !list.is_known() && may_be_sequence() => Err(anything()),
+            None if !list.is_known() && (list.is_untyped() || functions::is_sequence(list)) => Err(anything()),
             None => Err(self.fail(expr, || messages::not_expandable(list))),
         }
     }

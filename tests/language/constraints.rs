@@ -8,7 +8,7 @@ use loam::eval::TypeConstraint;
 use loam::value::{Kind, Marks, Value, json};
 use serde_json::{Value as Json, json};
 
-use crate::oracle::tofu;
+use crate::oracle::{lines, tofu};
 use crate::random::Random;
 use crate::world::{evaluate, parse};
 
@@ -116,7 +116,7 @@ fn compare(cases: &[(String, String)]) {
 
 #[test]
 fn chosen_inputs_convert_as_in_opentofu() {
-    let lines = include_str!("data/constraints.txt").lines().filter(|line| !line.starts_with('#'));
+    let lines = lines(include_str!("data/constraints.txt"));
     let cases = lines.map(|line| line.split_once(" <- ").unwrap()).map(|(ty, input)| (ty.to_owned(), input.to_owned()));
     compare(&cases.collect::<Vec<_>>());
 }

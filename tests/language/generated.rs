@@ -59,7 +59,7 @@ fn leaf(random: &mut Random) -> String {
 }
 
 /// Values made from one `shape` mostly nest alike, so that they have a chance to unify.
-pub fn shaped(random: &mut Random, shape: u64, depth: usize) -> String {
+fn shaped(random: &mut Random, shape: u64, depth: usize) -> String {
     if depth == 0 || shape.is_multiple_of(5) || random.one_in(10) {
         return if random.one_in(4) { leaf(random) } else { random.pick(&PRIMITIVES[..10]).to_owned() };
     }

@@ -17,11 +17,13 @@ const MAX_SHOWN: usize = 40;
 /// type when one arm is a list or map and the other a tuple or object whose members need converting.
 const DEFECTS: [&str; 1] = ["result value has the wrong type: element types must all match"];
 
-/// Compares each line of `text` but for blank ones and `#` comments.
+/// The lines of a data file, but for blank ones and `#` comments.
+pub fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
+}
+
 pub fn compare_lines(text: &str) {
-    compare(
-        &text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(String::from).collect::<Vec<_>>(),
-    );
+    compare(&lines(text).map(String::from).collect::<Vec<_>>());
 }
 
 /// Each one-line expression must fail in both, or give the same value, type, marks and refinements.

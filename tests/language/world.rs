@@ -18,7 +18,7 @@ static VALUES: LazyLock<Value> = LazyLock::new(|| {
 });
 
 /// The default of a `variable` block, or else an unknown.
-pub fn value_of(variable: &Block) -> Result<Value> {
+fn value_of(variable: &Block) -> Result<Value> {
     let attributes = variable.body.content(&|_| None)?.attributes;
     let find = |name: &str| attributes.iter().find(|attribute| &*attribute.name == name).map(|found| &*found.expr);
     let constraint = find("type").map_or(Ok(TypeConstraint::any()), TypeConstraint::parse)?;

@@ -4,6 +4,7 @@ use std::fmt;
 
 use crate::diagnostic::Diagnostics;
 use crate::eval::{Environment, Evaluator, Scope};
+use crate::syntax::is_identifier;
 use crate::value::{Fields, Marks, Number, Refinements, Type, Value, convert};
 
 pub use crate::eval::limits::MAX_TEXT;
@@ -73,6 +74,15 @@ impl Call<'_> {
     pub fn require(&self, position: usize, test: fn(&Value) -> bool, expected: &str) -> Result<&Value> {
         let value = self.value(position);
         test(value).then_some(value).ok_or_else(|| self.wrong_type(position, expected))
+    }
+
+    /// Checks for a map or an object whose keys can name variables.
+    pub fn require_variables(&self, position: usize) -> Result<()> {
+        self.require(position, is_mapping, MAPPING)?;
+        match self.fields(position).keys().find(|name| !is_identifier(name)) {
+            Some(name) => Err(Failure::at(position, "has a key that is not a valid name for a variable").quoting(name)),
+            None => Ok(()),
+        }
     }
 
     pub fn wrong_type(&self, position: usize, expected: &str) -> Failure {
@@ -151,8 +161,15 @@ pub fn settled_elements(sequence: &Value) -> Option<&[Value]> {
     sequence.elements().filter(|elements| sequence.length_range().0 == elements.len())
 }
 
+/// What `is_sequence`, `is_list_or_tuple` and `is_mapping` accept, for messages.
+pub const SEQUENCE: &str = "a list, set or tuple";
+pub const ORDERED: &str = "a list or a tuple";
+pub const MAPPING: &str = "a map or an object";
+
+/// A known tuple or object is told without working out its type, which would take a pass over it.
 pub fn is_sequence(value: &Value) -> bool {
-    value.elements().is_some() || matches!(value.type_ref(), Type::List(_) | Type::Set(_) | Type::Tuple(_))
+    value.elements().is_some()
+        || value.fields().is_none() && matches!(value.type_ref(), Type::List(_) | Type::Set(_) | Type::Tuple(_))
 }
 
 pub fn is_list_or_tuple(value: &Value) -> bool {

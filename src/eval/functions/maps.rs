@@ -2,10 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::call::{Call, Failure, Result, element_type, is_list_or_tuple, is_mapping};
+use super::call::{Call, Failure, MAPPING, ORDERED, Result, element_type, is_list_or_tuple, is_mapping};
 use crate::value::{Fields, Kind, Marks, Str, Type, Value};
-
-const MAPPING: &str = "a map or an object";
 
 /// An object's type tells its keys even when its value is unknown.
 pub fn keys(call: &Call) -> Result<Value> {
@@ -122,7 +120,7 @@ fn zipped_keys(call: &Call, values: usize) -> Result<Vec<Str>> {
 }
 
 pub fn zipmap_type(call: &Call) -> Result<Type> {
-    Ok(match call.require(1, is_list_or_tuple, "a list or a tuple")?.type_ref() {
+    Ok(match call.require(1, is_list_or_tuple, ORDERED)?.type_ref() {
         Type::List(element) => Type::Map(element.clone()),
         Type::Tuple(types) if call.value(0).is_wholly_known() => {
             Type::object(zipped_keys(call, types.len())?.into_iter().zip(types.iter().cloned()))
@@ -132,7 +130,7 @@ pub fn zipmap_type(call: &Call) -> Result<Type> {
 }
 
 pub fn zipmap(call: &Call) -> Result<Value> {
-    let values = call.require(1, is_list_or_tuple, "a list or a tuple")?;
+    let values = call.require(1, is_list_or_tuple, ORDERED)?;
     if !call.value(0).is_wholly_known() {
         return Ok(Value::unknown(zipmap_type(call)?).marked(call.outer_marks()));
     }

@@ -25,6 +25,7 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
+pub(super) use call::is_sequence;
 pub(super) use signature::Function;
 
 use crate::syntax::FunctionName;

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::cache::Cache;
-use super::call::{Call, Failure, Result, is_mapping};
+use super::call::{Call, Failure, Result};
 use super::filesystem;
 use crate::diagnostic::{self, Diagnostic, SourceFile, Span};
 use crate::eval::Scope;
@@ -41,10 +41,7 @@ pub fn templatestring(call: &Call) -> Result<Value> {
 }
 
 fn render(call: &Call, name: &str, source: &str, variables: &Value) -> Result<Value> {
-    call.require(1, is_mapping, "a map or an object")?;
-    if let Some(name) = call.fields(1).keys().find(|name| !syntax::is_identifier(name)) {
-        return Err(Failure::at(1, "has a key that is not a valid name for a variable").quoting(name));
-    }
+    call.require_variables(1)?;
     let template = TEMPLATES.get_or_compile(&[name, "\0", source].concat(), || {
         syntax::parse_template(&SourceFile::new(name, source.trim_prefix('\u{feff}')))
     });

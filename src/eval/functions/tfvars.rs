@@ -1,6 +1,6 @@
 //! The functions of the built-in `terraform` provider, which write and read HCL.
 
-use super::call::{Call, Failure, Result, is_mapping};
+use super::call::{Call, Failure, Result};
 use crate::diagnostic::{self, Diagnostic, SourceFile};
 use crate::eval::NoScope;
 use crate::syntax::{self, is_identifier};
@@ -25,10 +25,7 @@ fn read_attributes(call: &Call) -> diagnostic::Result<Value> {
 }
 
 pub fn encode_tfvars(call: &Call) -> Result<Value> {
-    call.require(0, is_mapping, "a map or an object")?;
-    if let Some(name) = call.fields(0).keys().find(|name| !is_identifier(name)) {
-        return Err(Failure::at(0, "has a key that is not a valid name for a variable").quoting(name));
-    }
+    call.require_variables(0)?;
     Ok(encode(call, |writer| writer.attributes(call.fields(0))))
 }
 

@@ -13,10 +13,7 @@ use std::fs;
 
 use tempfile::TempDir;
 
-/// The lines of a data file, but for blank ones and comments.
-fn lines(text: &str) -> impl Iterator<Item = &str> {
-    text.lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
-}
+use crate::oracle::lines;
 
 /// A folder with the files that test expressions read.
 fn folder() -> TempDir {

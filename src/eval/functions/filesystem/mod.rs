@@ -7,7 +7,7 @@ use std::io::{self, Read};
 
 use super::call::{Call, Failure, MAX_TEXT, Result, check_text_length};
 use super::encoding::to_base64;
-use crate::value::{Type, Value, quote};
+use crate::value::{Type, Value};
 
 pub fn basename(call: &Call) -> Result<Value> {
     Ok(Value::string(path::last_part(call.text(0))))
@@ -47,7 +47,7 @@ pub fn unreadable(call: &Call, error: &io::Error) -> Failure {
         }
         _ => format!("cannot be read ({error})"),
     };
-    Failure::at(0, problem).because(quote(call.text(0)))
+    Failure::at(0, problem).quoting(call.text(0))
 }
 
 pub fn open(call: &Call) -> Result<Box<dyn Read>> {

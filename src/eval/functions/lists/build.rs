@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 
-use super::{ORDERED, SEQUENCE};
 use crate::eval::functions::call::{
-    Call, Failure, Result, element_type, is_list_or_tuple, is_sequence, settled_elements, string_list,
+    Call, Failure, ORDERED, Result, SEQUENCE, element_type, is_list_or_tuple, is_sequence, settled_elements,
+    string_list,
 };
 use crate::value::{Kind, Marks, Refinements, Type, Value, unify};
 
@@ -148,7 +148,7 @@ fn gather(list: &Value, leaves: &mut Vec<Value>, marks: &mut Marks) -> bool {
     let Some(elements) = settled_elements(list) else { return false };
     let mut known = true;
     for element in elements {
-        if !element.is_null() && (element.is_untyped() || element.fields().is_none() && is_sequence(element)) {
+        if !element.is_null() && (element.is_untyped() || is_sequence(element)) {
             known &= gather(element, leaves, marks);
         } else {
             leaves.push(element.clone());

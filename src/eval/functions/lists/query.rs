@@ -1,8 +1,8 @@
 //! Functions that ask something about a list, or pick from it.
 
-use super::{ORDERED, SEQUENCE};
 use crate::eval::functions::call::{
-    Call, Failure, Result, element_type, is_list_or_tuple, is_mapping, is_sequence, known_start, settled_elements,
+    Call, Failure, ORDERED, Result, SEQUENCE, element_type, is_list_or_tuple, is_mapping, is_sequence, known_start,
+    settled_elements,
 };
 use crate::eval::functions::strings::characters;
 use crate::value::{Bound, Kind, Number, Refinements, Type, Value, unify};

@@ -6,7 +6,7 @@ use std::cmp::Ordering;
 
 use dashu_int::IBig;
 
-use super::call::{Call, Failure, Result, is_sequence};
+use super::call::{Call, Failure, Result, SEQUENCE, is_sequence};
 use crate::value::{Number, NumberError, Type, Value, convert};
 
 const MAX_RANGE_LENGTH: usize = 1024;
@@ -94,7 +94,7 @@ pub fn parseint(call: &Call) -> Result<Value> {
 }
 
 pub fn sum(call: &Call) -> Result<Value> {
-    let list = call.require(0, is_sequence, "a list, set or tuple")?;
+    let list = call.require(0, is_sequence, SEQUENCE)?;
     if !list.is_wholly_known() {
         return Ok(Value::unknown(Type::Number));
     }
