@@ -33,5 +33,7 @@ pub use module::{
     Output, ProviderBlock, ProviderName, ProviderRef, Provisioner, Removed, Repetition, RequiredProvider,
     ResourceBlock, Variable,
 };
-pub use source::{CallSite, Folder, FollowedCall, Snapshot, Source, is_local, join};
+pub use source::{CallSite, Folder, FollowedCall, Snapshot, Source, is_local};
 pub use tree::{Config, ModuleId, ModuleNode};
+
+pub use crate::eval::path::join;

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::ProviderName;
 use crate::address::ModulePath;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, SourceFile, Str};
+use crate::eval::path::{join, relative};
 use crate::eval::{DiskFiles, Environment, Evaluator};
 use crate::syntax::{MAX_FILE_SIZE, decode};
 
@@ -88,9 +89,7 @@ impl Folder {
         if Path::new(&join(&root.to_string_lossy(), &path)) == target {
             return Ok(path);
         }
-        let shared = root.iter().zip(&target).take_while(|(ours, theirs)| ours == theirs).count();
-        let up = root.iter().skip(shared).map(|_| "..".as_ref());
-        Ok(join(".", &up.chain(target.iter().skip(shared)).collect::<PathBuf>().to_string_lossy()))
+        Ok(relative(&root.to_string_lossy(), &target.to_string_lossy()))
     }
 }
 
@@ -200,19 +199,4 @@ pub(super) fn read_file(path: &Path, name: &str) -> Result<Arc<SourceFile>> {
 
 pub fn is_local(source: &str) -> bool {
     ["./", "../", ".\\", "..\\"].iter().any(|prefix| source.starts_with(prefix))
-}
-
-/// Joins two paths, and removes `.` and `..` by their spelling alone.
-pub fn join(dir: &str, path: &str) -> String {
-    let mut parts: Vec<&str> = Vec::new();
-    for part in dir.split('/').chain(path.split('/')).filter(|part| !matches!(*part, "" | ".")) {
-        if part != ".." || parts.pop_if(|last| *last != "..").is_none() {
-            parts.push(part);
-        }
-    }
-    match parts.join("/") {
-        joined if dir.starts_with('/') => format!("/{joined}"),
-        joined if joined.is_empty() => ".".into(),
-        joined => joined,
-    }
 }

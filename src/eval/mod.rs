@@ -11,6 +11,7 @@ mod limits;
 mod loops;
 mod messages;
 mod operators;
+pub mod path;
 mod template;
 
 use std::sync::Arc;

@@ -1,12 +1,12 @@
 //! Files and their paths.
 
 mod glob;
-mod path;
 
 use std::io::{self, Read};
 
 use super::call::{Call, Failure, MAX_TEXT, Result, check_text_length};
 use super::encoding::to_base64;
+use crate::eval::path;
 use crate::value::{Type, Value};
 
 pub fn basename(call: &Call) -> Result<Value> {

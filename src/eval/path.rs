@@ -22,6 +22,7 @@ fn parts(path: &str) -> impl Iterator<Item = &str> + Clone {
     path.split('/').filter(|part| !matches!(*part, "" | "."))
 }
 
+/// Joins two paths, and removes `.` and `..` by their spelling alone.
 pub fn join(folder: &str, path: &str) -> String {
     clean(&format!("{}/{path}", if folder.is_empty() { "." } else { folder }))
 }
