@@ -61,8 +61,7 @@ pub struct Variable {
 impl Variable {
     /// The marks that the declaration puts on the value.
     pub fn marks(&self) -> Marks {
-        let mark = |set: bool, mark: Marks| if set { mark } else { Marks::NONE };
-        mark(self.sensitive, Marks::SENSITIVE) | mark(self.ephemeral, Marks::EPHEMERAL)
+        Marks::SENSITIVE.when(self.sensitive) | Marks::EPHEMERAL.when(self.ephemeral)
     }
 }
 
@@ -91,7 +90,6 @@ pub struct Output {
 pub struct Condition {
     pub condition: Arc<Expr>,
     pub error_message: Arc<Expr>,
-    pub span: Span,
 }
 
 #[derive(Clone, Debug)]
@@ -218,7 +216,6 @@ pub struct RequiredProvider {
     pub constraints: Constraints,
     /// From `configuration_aliases`: the configurations that a caller must pass.
     pub aliases: Vec<Str>,
-    pub span: Span,
 }
 
 /// Both addresses are relative to the module.

@@ -2,10 +2,10 @@
 
 use super::evaluation::{Checkpoint, Evaluation, anything};
 use super::limits::Level;
-use super::messages;
+use super::{functions, messages};
 use crate::diagnostic::Span;
 use crate::syntax::{Access, Expr, Step, StepKind};
-use crate::value::{Kind, Refinements, Type, Value, ValueError, convert};
+use crate::value::{Kind, Refinements, Type, Value, ValueError, convert, normalize};
 
 /// Why a value has no member of that name or position.
 pub(super) enum Miss {
@@ -46,9 +46,9 @@ impl Evaluation<'_> {
     pub fn steps(&mut self, start: Value, steps: &[Step], whole: &Expr) -> Value {
         steps.iter().fold(start, |value, step| match &step.kind {
             StepKind::Index(key) => self.index(&value, key, &step.span, whole),
-            StepKind::Attribute(name) => attribute(&value, name).unwrap_or_else(|miss| {
+            StepKind::Attribute(name) => dotted(&value, name).unwrap_or_else(|miss| {
                 let secret = self.is_secret(&value);
-                self.fail(whole, || messages::attribute(&miss, &value, name, secret).at(&step.span))
+                self.fail_at(&step.span, whole, || messages::attribute(&miss, &value, name, secret))
             }),
         })
     }
@@ -56,18 +56,17 @@ impl Evaluation<'_> {
     fn index(&mut self, collection: &Value, key: &Value, span: &Span, whole: &Expr) -> Value {
         index(collection, key).unwrap_or_else(|miss| {
             let secret = self.is_secret(collection) || self.is_secret(key);
-            self.fail(whole, || messages::index(&miss, collection, key, secret).at(span))
+            self.fail_at(span, whole, || messages::index(&miss, collection, key, secret))
         })
     }
 
     fn splat(&mut self, source: &Value, each: &[Access], span: &Span, whole: &Expr) -> Value {
         let Some(_level) = self.within(Level::descend(), span) else { return anything() };
-        let is_sequence = source.elements().is_some()
-            || source.fields().is_none() && matches!(source.type_ref(), Type::List(_) | Type::Set(_) | Type::Tuple(_));
+        let is_sequence = functions::is_sequence(source);
         let outer = self.loops;
         self.loops.marks |= source.marks();
         let result = match source.kind() {
-            Kind::Null(_) if is_sequence => self.fail(whole, || messages::null_splat().at(span)),
+            Kind::Null(_) if is_sequence => self.fail_at(span, whole, messages::null_splat),
             Kind::Null(_) => Value::tuple(Vec::new()),
             Kind::Unknown(_) if source.is_untyped() => anything(),
             Kind::Unknown(_) if is_sequence => self.splat_unknown(source, each, whole),
@@ -107,6 +106,11 @@ impl Evaluation<'_> {
             None => Type::tuple(source.type_ref().children().map(result_type)),
         }
     }
+}
+
+/// Keys are in normal form, and a name after a dot is as it was typed.
+fn dotted(value: &Value, name: &str) -> Result<Value, Miss> {
+    attribute(value, name).or_else(|miss| if name.is_ascii() { Err(miss) } else { attribute(value, &normalize(name)) })
 }
 
 fn attribute(value: &Value, name: &str) -> Result<Value, Miss> {

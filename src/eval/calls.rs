@@ -20,7 +20,7 @@ impl Evaluation<'_> {
             (None, [kind, provider, ..]) if &**kind == "provider" && &**provider != "terraform" => {
                 self.call_provider(call, whole)
             }
-            (None, _) => self.fail(whole, || messages::unknown_function(call)),
+            (None, _) => self.fail_at(&call.name_span, whole, || messages::unknown_function(call)),
         }
     }
 
@@ -41,11 +41,9 @@ impl Evaluation<'_> {
     }
 
     fn expand(&mut self, list: &Value, expr: &Expr) -> Result<Vec<Value>, Value> {
-        let may_be_sequence =
-            || matches!(list.type_ref(), Type::Dynamic | Type::List(_) | Type::Set(_) | Type::Tuple(_));
         match list.elements() {
             Some(elements) => Ok(elements.iter().map(|element| element.clone().marked(list.marks())).collect()),
-            None if !list.is_known() && may_be_sequence() => Err(anything()),
+            None if !list.is_known() && (list.is_untyped() || functions::is_sequence(list)) => Err(anything()),
             None => Err(self.fail(expr, || messages::not_expandable(list))),
         }
     }
@@ -91,7 +89,7 @@ impl Evaluation<'_> {
             ("try", _) => "it takes at least 1 argument",
             ("can", _) => "it takes 1 argument",
             ("convert", _) => "it takes 2 arguments, a value and a type",
-            _ => return self.fail(whole, || messages::unknown_function(call)),
+            _ => return self.fail_at(&call.name_span, whole, || messages::unknown_function(call)),
         };
         self.fail(whole, || messages::call_failed(call, false, usage))
     }
@@ -118,7 +116,7 @@ impl Evaluation<'_> {
                 _ => return anything(),
             }
         }
-        self.fail(whole, || messages::call_failed(call, false, "every argument failed").at(&call.name_span));
+        self.fail_at(&call.name_span, whole, || messages::call_failed(call, false, "every argument failed"));
         if !self.is_silent() {
             call.arguments.iter().for_each(|attempt| drop(self.value(attempt)));
         }
