@@ -145,9 +145,9 @@ spec:
                   rule: self == oldSelf
               unprotect:
                 default: []
-                description: >-
-                  Lifts the remembered `prevent_destroy` of these resources or modules, whose
-                  blocks are gone.
+                description: |-
+                  Lifts the remembered `prevent_destroy` of these resources or modules, whose blocks are gone. In the destroy of a
+                  deleted Workspace, the blocks may be there.
                 items:
                   maxLength: 1024
                   type: string

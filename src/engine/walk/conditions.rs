@@ -71,7 +71,7 @@ impl Names<'_> {
         Outcome::from(found).into_result(&mut report.diagnostics)
     }
 
-    fn holds(&self, Condition { condition, error_message, .. }: &Condition) -> Result<Option<bool>> {
+    fn holds(&self, Condition { condition, error_message }: &Condition) -> Result<Option<bool>> {
         if self.walk.phase == Phase::Validate {
             self.evaluate(error_message)?;
         }
