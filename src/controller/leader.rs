@@ -1,5 +1,8 @@
 //! Leader election on a Lease. Every write is conditional, and no two machines' clocks are compared.
 
+use std::future::poll_fn;
+use std::pin::pin;
+use std::task::Poll;
 use std::time::Duration;
 
 use k8s_openapi::api::coordination::v1::Lease;
@@ -50,15 +53,14 @@ impl Election {
     /// Renews, and returns once it is no longer safe to act.
     pub async fn hold(&mut self, mut renewed: Instant) {
         loop {
-            sleep(RENEW_EVERY).await;
-            let (began, limit) = (Instant::now(), renewed + STEP_DOWN);
-            if began >= limit {
-                return;
-            }
-            match timeout_at(limit, self.try_lead()).await {
-                Ok(Ok(true)) => renewed = began,
-                Ok(Err(error)) => tracing::warn!("{error}"),
-                Ok(Ok(false)) | Err(_) => return,
+            let renew = async {
+                sleep(RENEW_EVERY).await;
+                (Instant::now(), self.try_lead().await)
+            };
+            match before(renewed + STEP_DOWN, renew).await {
+                Some((began, Ok(true))) => renewed = began,
+                Some((_, Err(error))) => tracing::warn!("{error}"),
+                Some((_, Ok(false))) | None => return,
             }
         }
     }
@@ -99,5 +101,29 @@ impl Election {
             Err(error) if error.is_race() => Ok(false),
             other => other.map(|_| true),
         }
+    }
+}
+
+/// Reads the clock at every poll, since in a process that was frozen other work can wake before an overdue timer.
+async fn before<T>(limit: Instant, work: impl Future<Output = T>) -> Option<T> {
+    let mut work = pin!(timeout_at(limit, work));
+    poll_fn(
+        |task| if Instant::now() < limit { work.as_mut().poll(task).map(|done| done.ok()) } else { Poll::Ready(None) },
+    )
+    .await
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_leader_that_was_frozen_as_it_won_steps_down_before_anything_else_runs() {
+        let client = crate::cluster::client(kube::Config::new("http://127.0.0.1:1".parse().unwrap())).unwrap();
+        let mut election = Election::new(Api::namespaced(client, "a"), "leader".into());
+        assert_eq!(election.hold(Instant::now()).now_or_never(), None);
+        assert_eq!(election.hold(Instant::now() - STEP_DOWN).now_or_never(), Some(()));
     }
 }
