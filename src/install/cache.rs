@@ -15,6 +15,7 @@ use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
 use super::files;
+use crate::provider::SCHEMA_FOLDER;
 
 const DEFAULT_LIMIT: u64 = 10 << 30;
 const LEASE: &str = "lease";
@@ -149,7 +150,7 @@ impl Cache {
                 let _ = fs::remove_dir_all(&draft);
             }
         }
-        let kinds = ["entries", "notes", "hashes", "schemas-1"].map(|kind| root.join(kind));
+        let kinds = ["entries", "notes", "hashes", SCHEMA_FOLDER].map(|kind| root.join(kind));
         let mut items: Vec<_> = kinds.iter().flat_map(|kind| files::children(kind)).filter_map(measure).collect();
         items.sort();
         let mut total: u64 = items.iter().map(|(_, size, _)| size).sum();

@@ -8,7 +8,7 @@ mod schemas;
 
 pub use builtin::{Builtin, RemoteStates};
 pub use interface::{Applied, Factory, MoveSource, Opened, Planned, Provider, RawState, Remote, deferral};
-pub use plugin::Plugin;
+pub use plugin::{Plugin, SCHEMA_FOLDER};
 pub use schema::{
     AttributeSchema, BlockSchema, FunctionSchema, IdentitySchema, NestedAttribute, NestedBlock, Nesting, Parameter,
     Schema,

@@ -70,9 +70,11 @@ pub async fn fetch(connection: &Connection, timeout: Duration) -> Result<wire::C
     })
 }
 
-/// The folder's number must rise whenever `proto/schema.proto` gains a field.
+/// In the cache. Its number must rise whenever `proto/schema.proto` gains a field.
+pub const SCHEMA_FOLDER: &str = "schemas-1";
+
 pub fn cache_file(cache_dir: &Path, hash: &str) -> PathBuf {
-    cache_dir.join("schemas-1").join(hash.replace('/', "_").replace(':', "-"))
+    cache_dir.join(SCHEMA_FOLDER).join(hash.replace('/', "_").replace(':', "-"))
 }
 
 /// A file that cannot be read is only a miss.

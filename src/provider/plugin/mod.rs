@@ -19,6 +19,7 @@ use async_trait::async_trait;
 use tokio::sync::{Mutex, OnceCell};
 
 use self::catalog::Catalog;
+pub use self::catalog::SCHEMA_FOLDER;
 use self::client::Client;
 use self::connection::Connection;
 use self::process::Program;
