@@ -88,7 +88,10 @@ impl Plan {
 
     /// The options to plan with once this plan is applied. `None` after the last round.
     pub fn next_round(&self) -> Option<Options> {
-        let mut options = (!self.deferred.is_empty()).then(|| self.options.clone())?;
+        if self.deferred.is_empty() {
+            return None;
+        }
+        let mut options = self.options.clone();
         options.replace.retain(|address| self.change(&address.current()).is_none());
         options.unprotect.clear();
         Some(options)

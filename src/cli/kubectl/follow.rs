@@ -75,7 +75,7 @@ pub async fn telling_why<T>(cluster: &Cluster, workspace: &str, one_off: bool, w
     // The wait goes on for someone who may not watch Workspaces.
     let watch = async {
         let workspace: Workspace = cluster.require(workspace).await?;
-        if delay(&workspace).is_some_and(|why| why == UNSEEN) {
+        if workspace.status.as_ref().and_then(|status| status.ready()).is_none() {
             tokio::time::sleep(FIRST_SIGHT).await;
         }
         until(cluster, &workspace, tell).await

@@ -32,49 +32,7 @@ impl Walk {
     where
         Visit: Future<Output = Report> + Send + 'static,
     {
-        let steps = async {
-            let mut waiting: Vec<usize> =
-                graph.node_indices().map(|n| graph.neighbors_directed(n, Incoming).count()).collect();
-            let mut inherited = vec![Failure::None; waiting.len()];
-            let mut ready: Vec<Node> = graph.externals(Incoming).collect();
-            let mut running = JoinSet::new();
-            let mut total = Report::default();
-            loop {
-                for node in ready.drain(..).take_while(|_| !self.settings.cancel.is_cancelled()) {
-                    let skipped = match std::mem::take(&mut inherited[node.index()]) {
-                        Failure::Everywhere => continue,
-                        Failure::In(skipped) => skipped,
-                        Failure::None => Skipped::default(),
-                    };
-                    let visit = visit(node, skipped);
-                    running.spawn(async move { (node, visit.await) });
-                }
-                let (node, mut report) = match running.join_next().await {
-                    Some(Ok(finished)) => finished,
-                    Some(Err(crash)) => {
-                        total.crashed(&crash);
-                        continue;
-                    }
-                    None => break,
-                };
-                let failure = std::mem::take(&mut report.failure);
-                total.merge(report);
-                for next in graph.neighbors_directed(node, Outgoing) {
-                    inherited[next.index()].add(self.passed_on(graph, &failure, node, next));
-                    waiting[next.index()] -= 1;
-                    if waiting[next.index()] == 0 {
-                        ready.push(next);
-                    }
-                }
-            }
-            total
-        };
-        self.see_through(steps).await
-    }
-
-    /// Waits for `steps`, and tells providers to stop if the run is cancelled meanwhile.
-    async fn see_through(&self, steps: impl Future<Output = Report>) -> Report {
-        let mut steps = std::pin::pin!(steps);
+        let mut steps = std::pin::pin!(self.schedule(graph, visit));
         let stop = async {
             self.settings.cancel.cancelled().await;
             if self.applying {
@@ -95,6 +53,51 @@ impl Walk {
         }
         report.diagnostics = self.presentable(report.diagnostics);
         report
+    }
+
+    async fn schedule<Step: Scheduled, Visit>(
+        &self,
+        graph: &DiGraph<Step, ()>,
+        visit: impl Fn(Node, Skipped) -> Visit,
+    ) -> Report
+    where
+        Visit: Future<Output = Report> + Send + 'static,
+    {
+        let mut waiting: Vec<usize> =
+            graph.node_indices().map(|n| graph.neighbors_directed(n, Incoming).count()).collect();
+        let mut inherited = vec![Failure::None; waiting.len()];
+        let mut ready: Vec<Node> = graph.externals(Incoming).collect();
+        let mut running = JoinSet::new();
+        let mut total = Report::default();
+        loop {
+            for node in ready.drain(..).take_while(|_| !self.settings.cancel.is_cancelled()) {
+                let skipped = match std::mem::take(&mut inherited[node.index()]) {
+                    Failure::Everywhere => continue,
+                    Failure::In(skipped) => skipped,
+                    Failure::None => Skipped::default(),
+                };
+                let visit = visit(node, skipped);
+                running.spawn(async move { (node, visit.await) });
+            }
+            let (node, mut report) = match running.join_next().await {
+                Some(Ok(finished)) => finished,
+                Some(Err(crash)) => {
+                    total.crashed(&crash);
+                    continue;
+                }
+                None => break,
+            };
+            let failure = std::mem::take(&mut report.failure);
+            total.merge(report);
+            for next in graph.neighbors_directed(node, Outgoing) {
+                inherited[next.index()].add(self.passed_on(graph, &failure, node, next));
+                waiting[next.index()] -= 1;
+                if waiting[next.index()] == 0 {
+                    ready.push(next);
+                }
+            }
+        }
+        total
     }
 
     /// What a `failure` of the step `first` means for `next`, which comes straight after it.
