@@ -3,11 +3,11 @@
 use tokio_util::sync::CancellationToken;
 
 use super::{Exit, prompt, terminal};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::Result;
 use crate::run::on_signals;
 
 pub fn cancel_on_signal(cancel: CancellationToken) -> Result<()> {
-    let react = move || {
+    on_signals(move || {
         if cancel.is_cancelled() {
             prompt::restore_echo();
             terminal::eprint("\nExiting now. Finished changes are on record; those in flight are in doubt.\n");
@@ -15,6 +15,5 @@ pub fn cancel_on_signal(cancel: CancellationToken) -> Result<()> {
         }
         cancel.cancel();
         terminal::eprint("\nInterrupted. Waiting for the calls in flight; interrupt again to exit at once.\n");
-    };
-    Ok(on_signals(react).map_err(|error| Diagnostic::error("Cannot listen for signals").detail(error))?)
+    })
 }

@@ -21,8 +21,7 @@ mod validate;
 use self::args::{Arguments, Command};
 use self::session::Session;
 use self::terminal::Terminal;
-use crate::diagnostic::Result;
-use crate::run::files::cannot;
+use crate::diagnostic::{Result, cannot};
 
 /// Parsing and evaluation recurse as deep as the language's limits allow.
 const STACK_BYTES: usize = 16 << 20;

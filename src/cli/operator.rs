@@ -6,7 +6,6 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use k8s_openapi::api::core::v1::{PersistentVolumeClaimSpec, PodTemplateSpec};
-use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::Exit;
@@ -16,7 +15,7 @@ use crate::address::ProviderSource;
 use crate::api::{Downloads, Limits, Ticket, crds};
 use crate::controller::{self, CacheVolume, Jobs, Runner, Settings};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::run::on_signals;
+use crate::run::shutdown_on_signal;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -251,11 +250,4 @@ fn read_ticket(path: Option<PathBuf>) -> Result<Ticket> {
         None => std::io::stdin().read_to_end(&mut piped).map(|_| piped),
     };
     Ticket::from_bytes(&bytes.map_err(|error| Diagnostic::error("Cannot read the run's ticket").detail(error))?)
-}
-
-fn shutdown_on_signal() -> Result<CancellationToken> {
-    let shutdown = CancellationToken::new();
-    let signalled = shutdown.clone();
-    on_signals(move || signalled.cancel()).map_err(|error| Diagnostic::error("Cannot handle signals").detail(error))?;
-    Ok(shutdown)
 }

@@ -10,11 +10,11 @@ use super::session::{Session, add_variables, keep, parse_all, read_file};
 use super::terminal::{print, println};
 use super::{Exit, inspect, prompt};
 use crate::config::{Config, Inputs, Module};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result, cannot};
 use crate::plan::{Action, Options, Plan, PlanMode, Protection, Summary};
 use crate::render;
 use crate::run::Run;
-use crate::run::files::{cannot, write_secret};
+use crate::run::files::write_secret;
 use crate::state::{State, Store};
 
 pub async fn plan(mut session: Session<'_>, args: &args::Plan) -> Result<Exit> {

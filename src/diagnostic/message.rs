@@ -192,3 +192,8 @@ impl fmt::Display for Diagnostics {
 }
 
 impl std::error::Error for Diagnostics {}
+
+/// For a file or folder that could not be used.
+pub fn cannot(verb: &str, path: &std::path::Path, error: std::io::Error) -> Diagnostic {
+    Diagnostic::error(format!("Cannot {verb} {}", path.display())).detail(error)
+}

@@ -7,7 +7,7 @@ mod report;
 mod span;
 mod suggest;
 
-pub use message::{Diagnostic, Diagnostics, Severity};
+pub use message::{Diagnostic, Diagnostics, Severity, cannot};
 pub use outcome::Outcome;
 pub use path::{Path, PathStep};
 pub use span::{Position, SourceFile, Span};

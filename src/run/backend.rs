@@ -13,9 +13,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::migrate::Migration;
 pub use self::remembered::selected_workspace;
-use super::files::cannot;
 use crate::config;
-use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result, cannot};
 use crate::provider::RemoteStates;
 use crate::state::{LocalStore, Store};
 use crate::syntax::{Body, Expr};
@@ -190,7 +189,7 @@ impl RemoteStates for BackendStates {
             .hint("Check `config` and `workspace`, and apply the other module first.")
             .into());
         }
-        let marks = |sensitive| if sensitive { Marks::SENSITIVE } else { Marks::NONE };
+        let marks = |sensitive| Marks::SENSITIVE.when(sensitive);
         Ok(state
             .outputs
             .into_iter()

@@ -1,11 +1,9 @@
-//! Writing a file that holds secrets, and saying that a file could not be used.
+//! Writing a file that holds secrets.
 
 use std::fs::{File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
-
-use crate::diagnostic::Diagnostic;
 
 /// Writes a file that only its owner can read, also over one that others could.
 pub fn write_secret(path: &Path, bytes: &[u8]) -> io::Result<()> {
@@ -14,8 +12,4 @@ pub fn write_secret(path: &Path, bytes: &[u8]) -> io::Result<()> {
         file.set_permissions(Permissions::from_mode(0o600))?;
     }
     file.write_all(bytes)
-}
-
-pub fn cannot(verb: &str, path: &Path, error: io::Error) -> Diagnostic {
-    Diagnostic::error(format!("Cannot {verb} {}", path.display())).detail(error)
 }

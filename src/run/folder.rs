@@ -6,8 +6,7 @@ use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 
-use super::files::cannot;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result, cannot};
 use crate::plan::File;
 
 /// What a folder held at one moment, by path inside it.

@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::lock::lock;
 use self::providers::Providers;
-pub(crate) use self::signals::on_signals;
+pub(crate) use self::signals::{on_signals, shutdown_on_signal};
 use crate::config::{self, Config, Inputs, ProviderName};
 use crate::diagnostic::{Diagnostic, Diagnostics, Outcome, Result, Str};
 use crate::engine::{Console, Engine, Event, Picture, Settings};

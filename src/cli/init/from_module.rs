@@ -4,12 +4,12 @@ use std::path::Path;
 use std::{fs, io};
 
 use crate::config::{self, Folder, is_local, join};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result, cannot};
 use crate::install::packages::{Address, Fetcher};
-use crate::run::{Run, files};
+use crate::run::Run;
 
 pub async fn copy(Run { dir, data_dir, install, .. }: &Run, source: &str) -> Result<()> {
-    let cannot = |error: io::Error| files::cannot("fill", dir, error);
+    let cannot = |error: io::Error| cannot("fill", dir, error);
     if fs::read_dir(dir).map_err(cannot)?.flatten().any(|entry| entry.path() != *data_dir) {
         let refusal = Diagnostic::error(format!("{} is not empty", dir.display()));
         return Err(refusal.hint("-from-module copies a module only into an empty folder.").into());

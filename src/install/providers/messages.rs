@@ -13,13 +13,13 @@ use super::remote::Remote;
 use super::{Want, platform};
 use crate::address::ProviderSource;
 use crate::config::Constraints;
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::diagnostic::{self, Diagnostic, Diagnostics};
 use crate::install::shown;
 
 const TAMPERED: &str = "It may have been damaged or tampered with. If this happens again, tell whoever publishes it.";
 
 pub fn cannot(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Diagnostics {
-    move |error| Diagnostic::error(format!("Cannot {verb} {}", path.display())).detail(error).into()
+    move |error| diagnostic::cannot(verb, path, error).into()
 }
 
 pub fn bad_lock_file(problem: impl fmt::Display) -> Diagnostics {

@@ -10,8 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Backend, DEFAULT_STATE, Settings};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::run::files::cannot;
+use crate::diagnostic::{Diagnostic, Result, cannot};
 use crate::state::{LocalStore, Store};
 
 const OWN_FILE: &str = "loam-backend.json";

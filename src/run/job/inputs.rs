@@ -6,14 +6,13 @@ use std::path::Path;
 use super::Job;
 use crate::api::{ProviderArgument, ProviderInput, VariableSource};
 use crate::config::{Folder, Inputs, ProviderName};
-use crate::diagnostic::{Diagnostic, Result, SourceFile};
-use crate::run::files::cannot;
+use crate::diagnostic::{Diagnostic, Result, SourceFile, cannot};
 use crate::value::{Marks, Type, Value, json};
 
 impl Job {
     /// In rising order: `TF_VAR_` names, the module's own files, `varFiles`, `variablesFrom`, `variables`.
     pub(super) fn module_inputs(&self, root: &Path) -> Result<Inputs> {
-        let marks = |sensitive| if sensitive { Marks::SENSITIVE } else { Marks::NONE };
+        let marks = |sensitive| Marks::SENSITIVE.when(sensitive);
         let mut inputs = Inputs::default();
         for (key, text) in
             std::env::vars_os().filter_map(|(key, text)| key.into_string().ok().zip(text.into_string().ok()))

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use super::tracker::Tracker;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::Result;
 use crate::run::on_signals;
 
 #[derive(Clone, Copy, Debug)]
@@ -26,8 +26,7 @@ impl Stop {
     pub fn on_signals() -> Result<Self> {
         let stop = Self::default();
         let signalled = stop.clone();
-        on_signals(move || signalled.begin(Cause::Signal))
-            .map_err(|error| Diagnostic::error("Cannot handle signals").detail(error))?;
+        on_signals(move || signalled.begin(Cause::Signal))?;
         Ok(stop)
     }
 

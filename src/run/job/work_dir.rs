@@ -7,10 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Job, downloads};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result, cannot};
 use crate::engine::Event;
 use crate::run::Run;
-use crate::run::files::cannot;
 use crate::value::Redactor;
 
 impl Job {

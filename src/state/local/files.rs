@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::diagnostic::{Diagnostics, Result, cannot};
 
 /// Options for writing a file that, if it is new, only its owner can read.
 pub fn private() -> OpenOptions {
@@ -58,7 +58,7 @@ pub fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 }
 
 pub fn failed(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Diagnostics {
-    move |error| Diagnostic::error(format!("Cannot {verb} {}", path.display())).detail(error).into()
+    move |error| cannot(verb, path, error).into()
 }
 
 /// Names the file that the messages are about.

@@ -17,7 +17,6 @@ use kube::runtime::watcher;
 use maud::html;
 use tempfile::NamedTempFile;
 use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
 
 use self::guard::Guard;
 use self::html::Site;
@@ -28,7 +27,7 @@ use super::fleet::{self, Row};
 use super::listed::{AWAITING_APPROVAL, ListedPlan, ListedWorkspace};
 use crate::cli::terminal::{eprint, println};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::run::on_signals;
+use crate::run::shutdown_on_signal;
 
 struct App {
     cluster: Cluster,
@@ -64,9 +63,7 @@ pub async fn serve(here: Cluster, args: &Ui) -> Result<()> {
     // A missing permission or CRD is better told here than in a browser.
     app.rows().await?;
 
-    let stop = CancellationToken::new();
-    let signalled = stop.clone();
-    on_signals(move || signalled.cancel()).map_err(deaf)?;
+    let stop = shutdown_on_signal()?;
     let url = format!("http://{address}{path}");
     println(&url);
     eprint("Whoever has this address acts as you. Press Ctrl-C to stop.\n");
