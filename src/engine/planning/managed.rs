@@ -31,6 +31,9 @@ impl Planner {
             return self.observe(site, &client, prior, report).await;
         }
         let change = self.decide(site, &client, prior.as_ref(), report).await?;
+        if change.action.creates() {
+            site.check_leader()?;
+        }
         if let Some(Prior { object, .. }) = prior {
             refresh::keep(&client, self.restamp(site, object, change.action == Action::NoOp), report);
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Bound, Declaration, Kind, ModuleNames, Name, Node, Program, ProviderNode, ResourceNode, wiring};
+use super::{Bound, Declaration, Kind, Leader, ModuleNames, Name, Node, Program, ProviderNode, ResourceNode, wiring};
 use crate::address::{ConfigResource, ProviderAddress, ProviderSource};
 use crate::config::{ModuleId, ProviderBlock, ResourceBlock};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
@@ -139,9 +139,18 @@ impl Declarer<'_> {
             return Err(problems);
         };
         let address = ConfigResource { module: node.path.clone(), resource: block.address.clone() };
-        let dependencies = Default::default();
-        let resource =
-            ResourceNode { address, block: block.clone(), schema, body, provider, meta, provisioners, dependencies };
+        let (leader, dependencies) = (Leader::of(block, &provisioners), Default::default());
+        let resource = ResourceNode {
+            address,
+            block: block.clone(),
+            schema,
+            body,
+            provider,
+            meta,
+            provisioners,
+            leader,
+            dependencies,
+        };
         self.named(module, Name::Resource(block.address.clone()), Kind::Resource(Arc::new(resource)));
         Ok(())
     }

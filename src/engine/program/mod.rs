@@ -2,6 +2,7 @@
 
 mod body;
 mod declare;
+mod leader;
 mod link;
 mod reference;
 mod usage;
@@ -16,7 +17,8 @@ pub use petgraph::graph::NodeIndex as Node;
 use rustc_hash::FxHashMap;
 
 pub use self::body::{BlockGroup, Bound, Member, missing_argument};
-pub use self::reference::{Name, Reference, index_step, path_step};
+pub use self::leader::Leader;
+pub use self::reference::{Name, Reference, index_step, instance_key, path_step};
 pub use self::wiring::{KeyScope, ProviderUse};
 use super::Pool;
 use crate::address::{ConfigResource, Key, Mode, ModulePath, ProviderAddress};
@@ -91,6 +93,7 @@ pub struct ResourceNode {
     /// The module's `provider_meta` block for this resource's provider.
     pub meta: Option<Bound>,
     pub provisioners: Vec<(Provisioner, Bound)>,
+    pub leader: Option<Leader>,
     dependencies: OnceLock<Arc<[ConfigResource]>>,
 }
 

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::address::{Mode, Resource};
+use crate::address::{Key, Mode, Resource};
+use crate::config::Repetition;
 use crate::diagnostic::{Diagnostic, PathStep, Result, Str};
 use crate::syntax::{Step, StepKind, Traversal};
 use crate::value::Value;
@@ -103,6 +104,16 @@ impl Reference {
         Diagnostic::error(format!("Reference to \"{}\" where there is none", traversal.root))
             .detail(detail)
             .at(&traversal.span)
+    }
+}
+
+/// The instance of a repeated block that the first of `steps` picks.
+pub fn instance_key(repetition: &Repetition, steps: &[Step]) -> Option<Key> {
+    match (repetition, path_step(steps.first()?)?) {
+        (Repetition::Count(_), PathStep::Index(index)) => Some(Key::Index(index)),
+        (Repetition::ForEach(_), PathStep::Key(name)) => Some(Key::Name(name)),
+        (Repetition::ForEach(_), PathStep::Index(index)) => Some(Key::Name(index.to_string().into())),
+        _ => None,
     }
 }
 

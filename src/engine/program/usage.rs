@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Bound, Kind, Name, Node, Program, Reads, Reference, ResourceNode, path_step};
+use super::{Bound, Kind, Name, Node, Program, Reads, Reference, ResourceNode, instance_key, path_step};
 use crate::address::Key;
 use crate::config::{Condition, IgnoreChanges, ModuleId, Repetition};
 use crate::diagnostic::{Diagnostic, Diagnostics, Path, PathStep, Result, Span, Str};
@@ -173,12 +173,9 @@ impl<'a> Usage<'a> {
 impl Program {
     /// The instance key and the output that `steps` name after `module.NAME`, and how many steps that takes.
     pub fn output_reference<'s>(&self, module: ModuleId, steps: &'s [Step]) -> Option<(Key, &'s Str, usize)> {
-        let (key, used) = match (&self.call_of(module)?.1.repetition, path_step(steps.first()?)?) {
-            (Repetition::Single | Repetition::Enabled(_), _) => (Key::None, 0),
-            (Repetition::Count(_), PathStep::Index(index)) => (Key::Index(index), 1),
-            (Repetition::ForEach(_), PathStep::Key(name)) => (Key::Name(name), 1),
-            (Repetition::ForEach(_), PathStep::Index(index)) => (Key::Name(index.to_string().into()), 1),
-            _ => return None,
+        let (key, used) = match &self.call_of(module)?.1.repetition {
+            Repetition::Single | Repetition::Enabled(_) => (Key::None, 0),
+            repetition => (instance_key(repetition, steps)?, 1),
         };
         match &steps.get(used)?.kind {
             StepKind::Attribute(name) => Some((key, name, used + 1)),

@@ -56,6 +56,10 @@ impl Skipped {
         self.covers_module(&address.module) || self.instances.contains(address)
     }
 
+    pub(super) fn add(&mut self, instance: InstanceAddress) {
+        self.instances.insert(instance);
+    }
+
     pub(super) fn covers_module(&self, module: &ModuleInstance) -> bool {
         self.modules.contains(module)
     }

@@ -7,7 +7,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::task::JoinSet;
 
 use super::expand::{gather, gather_existing};
-use super::{Each, Failure, Frame, Phase, Report, Site, Skipped, Walk, locate};
+use super::{Each, Failure, Frame, OwnBlock, Phase, Report, Site, Skipped, Walk, locate};
 use crate::address::{InstanceAddress, Key, Mode, ModuleInstance};
 use crate::config::Repetition;
 use crate::diagnostic::Result;
@@ -74,12 +74,12 @@ impl Instances {
 }
 
 impl Walk {
-    /// Expands the resource `node` in each module instance, and visits the instances.
+    /// Expands the resource `node` in each module instance, and visits the instances: any leaders, then the rest.
     pub async fn visit_instances<V: InstanceVisitor>(
         self: &Arc<Self>,
         node: Node,
         resource: &Arc<ResourceNode>,
-        skipped: Skipped,
+        mut skipped: Skipped,
         visitor: &Arc<V>,
         report: &mut Report,
     ) -> Instances {
@@ -100,11 +100,44 @@ impl Walk {
             };
             sites.extend(instances.into_iter().map(|each| {
                 let (module, key) = (frame.address.clone(), each.key.clone());
+                let own_block = match &resource.leader {
+                    _ if is_alone => OwnBlock::Alone,
+                    Some(leader) if leader.key == key && key != Key::None => OwnBlock::Leads,
+                    _ => OwnBlock::Nothing,
+                };
                 let address = InstanceAddress { module, resource: resource.block.address.clone(), key };
                 let (walk, resource, frame) = (self.clone(), resource.clone(), frame.clone());
-                Site { walk, node, resource, frame, each, address, is_alone }
+                Site { walk, node, resource, frame, each, address, own_block }
             }));
         }
+        let leaders = sites.extract_if(.., |site| matches!(site.own_block, OwnBlock::Leads)).collect();
+        let mut values = self.visit_sites(leaders, &skipped, visitor, report).await;
+        for site in &mut sites {
+            match values.binary_search_by(|(leader, _)| leader.module.cmp(&site.address.module)) {
+                Ok(position) if let Some(leader) = &values[position].1 => {
+                    site.own_block = OwnBlock::Follows(leader.clone());
+                }
+                Ok(_) => skipped.add(site.address.clone()),
+                Err(_) => {}
+            }
+        }
+        values.extend(self.visit_sites(sites, &skipped, visitor, report).await);
+        values.sort_by(|(left, _), (right, _)| left.cmp(right));
+        report.failure.add(skipped.into());
+        let known =
+            |(address, value): (_, Option<_>)| (address, value.unwrap_or_else(|| Value::unknown(Type::Dynamic)));
+        let values = values.into_iter().map(known).collect();
+        Instances { resource: resource.clone(), slot: declaration.slot, expanded, values }
+    }
+
+    /// The value of each, or `None` if it failed or was skipped.
+    async fn visit_sites<V: InstanceVisitor>(
+        &self,
+        sites: Vec<Site>,
+        skipped: &Skipped,
+        visitor: &Arc<V>,
+        report: &mut Report,
+    ) -> Vec<(InstanceAddress, Option<Value>)> {
         let addresses: Vec<InstanceAddress> = sites.iter().map(|site| site.address.clone()).collect();
         let task = |site: Site, turn| {
             let visitor = (!skipped.covers(&site.address)).then(|| visitor.clone());
@@ -115,11 +148,8 @@ impl Walk {
                 }
             }
         };
-        let values = self.in_turns(sites, task, report).await.into_iter();
-        let values = values.map(|value| value.flatten().unwrap_or_else(|| Value::unknown(Type::Dynamic)));
-        report.failure.add(skipped.into());
-        let values = addresses.into_iter().zip(values).collect();
-        Instances { resource: resource.clone(), slot: declaration.slot, expanded, values }
+        let values = self.in_turns(sites, task, report).await;
+        addresses.into_iter().zip(values.into_iter().map(Option::flatten)).collect()
     }
 
     /// Runs a task for each item as turns come free. Gives their results in order: `None` for one that did not run.

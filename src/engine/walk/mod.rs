@@ -39,7 +39,7 @@ pub use self::messages::{as_warnings, locate};
 pub use self::report::Report;
 pub use self::schedule::Scheduled;
 pub use self::scope::Names;
-pub use self::site::Site;
+pub use self::site::{OwnBlock, Site};
 use super::program::{Kind, Node, Program};
 use super::{Engine, Pool, Settings};
 use crate::config::ModuleId;

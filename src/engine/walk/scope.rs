@@ -1,10 +1,10 @@
 //! The names that an expression can use.
 
 use super::expand::gather;
-use super::{Each, Frame, Walk};
+use super::{Each, Frame, OwnBlock, Site, Walk};
 use crate::address::Key;
 use crate::diagnostic::{Result, Span};
-use crate::engine::program::{Kind, Node, Reference};
+use crate::engine::program::{Kind, Node, Reference, instance_key};
 use crate::eval::Scope;
 use crate::syntax::{Expr, FunctionName, Step, Traversal};
 use crate::value::{Marks, Type, Value};
@@ -16,13 +16,13 @@ pub struct Names<'a> {
     pub each: Option<&'a Each>,
     /// The value of `self`.
     pub this: Option<&'a Value>,
-    /// The block whose only instance `this` is. Its name gives that value too, which is not yet in its slot.
-    pub own_block: Option<Node>,
+    /// The instance that `this` is the value of, if it is declared.
+    pub site: Option<&'a Site>,
 }
 
 impl Walk {
     pub fn names<'a>(&'a self, frame: &'a Frame) -> Names<'a> {
-        Names { walk: self, frame, each: None, this: None, own_block: None }
+        Names { walk: self, frame, each: None, this: None, site: None }
     }
 }
 
@@ -37,14 +37,24 @@ impl<'a> Names<'a> {
 
     fn declared(&self, node: Node, steps: &[Step]) -> (Value, usize) {
         let declaration = &self.walk.program.graph[node];
-        match (&declaration.kind, self.this) {
-            (Kind::Close, _) => self.module(node, steps),
-            (Kind::Resource(resource), Some(value)) if self.own_block == Some(node) => {
-                let key = self.each.map_or_default(|each| each.key.clone());
-                (gather(&resource.block.repetition, std::iter::once((key, value.clone()))), 0)
-            }
-            _ => (self.frame.get(declaration.slot), 0),
+        match &declaration.kind {
+            Kind::Close => self.module(node, steps),
+            _ => self.own_block(node, steps).unwrap_or_else(|| (self.frame.get(declaration.slot), 0)),
         }
+    }
+
+    fn own_block(&self, node: Node, steps: &[Step]) -> Option<(Value, usize)> {
+        let (site, this) = (self.site.filter(|site| site.node == node)?, self.this?);
+        let repetition = &site.resource.block.repetition;
+        let leader = match &site.own_block {
+            OwnBlock::Nothing => return None,
+            OwnBlock::Alone => {
+                return Some((gather(repetition, std::iter::once((site.each.key.clone(), this.clone()))), 0));
+            }
+            OwnBlock::Leads => this,
+            OwnBlock::Follows(leader) => leader,
+        };
+        (instance_key(repetition, steps)? == site.resource.leader.as_ref()?.key).then(|| (leader.clone(), 1))
     }
 
     /// One output is read on its own, since the module's others may not be ready.

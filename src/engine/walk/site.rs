@@ -7,7 +7,7 @@ use super::{Client, Each, Frame, Names, Phase, Report, Walk, as_warnings};
 use crate::address::{InstanceAddress, Key, Mode};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::engine::object;
-use crate::engine::program::{Name, Node, ResourceNode};
+use crate::engine::program::{Leader, Name, Node, ResourceNode};
 use crate::plan::{CheckStatus, CheckedObject};
 use crate::state::State;
 use crate::value::{Marks, Value};
@@ -19,8 +19,18 @@ pub struct Site {
     pub frame: Arc<Frame>,
     pub each: Each,
     pub address: InstanceAddress,
-    /// Whether the block is known to have no other instance in this instance of its module.
-    pub is_alone: bool,
+    pub own_block: OwnBlock,
+}
+
+/// What a finished instance can read by its own block's name, while the block's value is not yet in its slot.
+pub enum OwnBlock {
+    Nothing,
+    /// The whole block, which has no other instance in this instance of its module.
+    Alone,
+    /// Itself, as the block's leader.
+    Leads,
+    /// The leader, which has finished with this value.
+    Follows(Value),
 }
 
 impl Site {
@@ -30,7 +40,25 @@ impl Site {
 
     /// For postconditions and provisioners, which see the finished object.
     pub fn names_after<'a>(&'a self, value: &'a Value) -> Names<'a> {
-        Names { this: Some(value), own_block: self.is_alone.then_some(self.node), ..self.names() }
+        Names { this: Some(value), site: Some(self), ..self.names() }
+    }
+
+    /// Refuses to plan an object whose provisioners would fail for want of another instance, once it is made.
+    pub fn check_leader(&self) -> Result<()> {
+        let Some(Leader { key, span }) = &self.resource.leader else { return Ok(()) };
+        let block = &self.address.resource;
+        let problem = match &self.own_block {
+            OwnBlock::Nothing if *key == Key::None => Diagnostic::error("A provisioner names its own block")
+                .detail(format!("Each instance of {block} would have to wait for the others."))
+                .hint("Use self for this instance. One other may be named, by a constant key."),
+            OwnBlock::Follows(leader) if !leader.is_known() => {
+                Diagnostic::error("A provisioner names an instance that this plan leaves out")
+                    .detail(format!("{block}{key} does not exist yet."))
+                    .hint("Target it too.")
+            }
+            _ => return Ok(()),
+        };
+        Err(problem.at(span).into())
     }
 
     pub fn client(&self) -> Result<Client<'_>> {

@@ -1,6 +1,7 @@
 //! What loam does and OpenTofu does not, on real providers.
 
 mod causes;
+mod own_block;
 mod protection;
 mod removal;
 mod rounds;
