@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use http::header::{HeaderValue, USER_AGENT};
 use kube::{Client, Config};
 
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
@@ -21,6 +22,8 @@ pub fn client(mut config: Config) -> Result<Client> {
     config.connect_timeout = Some(CALL_DEADLINE);
     config.write_timeout = Some(CALL_DEADLINE);
     config.read_timeout = Some(IDLE_DEADLINE);
+    // The server takes the field manager's name from this, and writes it to the audit log.
+    config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("loam/", env!("CARGO_PKG_VERSION")))));
     Client::try_from(config).map_err(unusable)
 }
 

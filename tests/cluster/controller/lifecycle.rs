@@ -36,6 +36,9 @@ async fn the_quickstart_is_applied_only_once_approved_and_takes_a_one_off() {
     assert_has(&succeeded(team.kubectl(&["get", "lws"])), &["READY", "RESOURCES", "True", "UpToDate", &name]);
     team.until_event("AwaitingApproval").await;
     team.until_event("Applied").await;
+    let applied = team.api::<Plan>().get(&name).await.unwrap();
+    let writers = applied.managed_fields().iter().filter(|entry| entry.subresource.as_deref() == Some("status"));
+    assert_eq!(writers.filter_map(|entry| entry.manager.as_deref()).collect::<Vec<_>>(), ["loam"]);
 
     succeeded(team.kubectl(&["apply", "-f", &project("examples/one-off")]));
     let rotation = team.phase("rotate-password", Phase::AwaitingApproval).await;
