@@ -1,7 +1,7 @@
 //! Rounds, protection that outlives its block, and modules that take their provider block with them.
 
 use k8s_openapi::api::core::v1::ConfigMap;
-use loam::api::Phase;
+use loam::api::{Phase, names};
 use serde_json::{Value, json};
 
 use super::operated;
@@ -73,6 +73,22 @@ async fn rounds_that_go_in_a_circle_stop_under_auto() {
 
     team.edit(auto(UNKNOWN_KEYS)).await;
     assert_eq!(team.until("UpToDate").await.resource_count, Some(3));
+}
+
+#[tokio::test]
+async fn rounds_stop_at_their_limit_even_while_each_makes_progress() {
+    let (team, _controller) = operated("endless").await;
+    let third = r#"resource "terraform_data" "third" { for_each = toset(values(terraform_data.each)[*].id) }"#;
+    team.workspace(module(&format!("{UNKNOWN_KEYS}\n{third}"))).await;
+    let (first, status) = team.review().await;
+    // The first round stands for the 32nd.
+    let key = status.round.unwrap().key.unwrap();
+    let earlier: Vec<String> = (1..32).map(|number| format!("{key}-{number}")).collect();
+    succeeded(team.kubectl(&["annotate", "lplan", &first, &format!("{}={}", names::ROUNDS, earlier.join(" "))]));
+    team.approve(&first).await;
+    let stuck = team.until("NoProgress").await;
+    assert_has(message(&stuck), &["after 32 rounds"]);
+    assert_eq!(stuck.resource_count, Some(1));
 }
 
 #[tokio::test]
