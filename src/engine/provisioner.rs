@@ -73,7 +73,7 @@ async fn execute(config: &Value, client: &Client<'_>) -> Result<()> {
     let failed = |detail: String| Diagnostics::from(Diagnostic::error("local-exec provisioner failed").detail(detail));
     if !config.is_wholly_known() {
         return Err(failed(
-            "It refers to a value that is not known, such as another instance of its own block.".into(),
+            "It refers to a value that is not known, such as an instance that its own block does not have.".into(),
         ));
     }
     let text = config.get("command").and_then(Value::as_str).filter(|text| !text.is_empty());

@@ -222,7 +222,7 @@ async fn a_create_is_tainted_on_record_until_its_provisioners_finish() {
 
 #[tokio::test]
 async fn a_provisioner_is_not_run_without_a_value_that_it_needs() {
-    let provisioner = "provisioner \"local-exec\" {; command = \"true\"; environment = { ID = cloud_thing.a[0].id }; }";
+    let provisioner = "provisioner \"local-exec\" {; command = \"true\"; environment = { ID = cloud_thing.a[2].id }; }";
     let errors = Bench::default().attempt(&thing("a", &format!("count = 2; {provisioner}"))).await;
     assert!(errors.contains("a value that is not known"), "{errors}");
 }
