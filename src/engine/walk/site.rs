@@ -58,7 +58,7 @@ impl Site {
             }
             _ => return Ok(()),
         };
-        Err(problem.at(span).into())
+        Err(problem.at(span).about(&self.resource.address).into())
     }
 
     pub fn client(&self) -> Result<Client<'_>> {

@@ -42,6 +42,7 @@ fn instances_that_would_wait_for_each_other_are_refused_in_the_plan() {
     ] {
         let said = project(&nodes("count = 2", expression)).fail(LOAM, "plan");
         assert_has(&said, &["A provisioner names its own block", expression, "Use self"]);
+        assert_eq!(said.matches("Error:").count(), 1, "{said}");
     }
 }
 
